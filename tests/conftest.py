@@ -27,6 +27,7 @@ def pytest_runtest_setup(item):
 def emulator():
     """The stand-in for CuPy, even where there is a GPU."""
     require(shutil.which("g++"), "g++, to emulate CUDA")
+    has_gpu()  # remembered, since the stand-in would hide the answer
     with emulated() as cupy:
         yield cupy
 

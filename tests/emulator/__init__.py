@@ -11,6 +11,8 @@ In a test, take the fixture `cupy` (the real module where a GPU works, else the 
         ...
         counters.launches, counters.waits, counters.bytes_to_host  # see card.Counters
 
+Tests marked `gpu` skip without a card. Take the fixture `real_cupy_installed` to call
+`nvrtc.compile_kernels(program.source)`. Write each kernel as `extern "C" __global__`.
 Code under test must import cupy inside its functions, and must not remember whether it found a GPU.
 
 The stand-in is stricter than CuPy. It refuses host arrays as operands or indices, device scalars as

@@ -21,7 +21,7 @@ KERNEL_FLAGS = [
     "-fsanitize=bounds,alignment",  # scheduler.cpp has the handlers
     "-Werror=return-type",
 ]
-KERNEL = re.compile(r"__global__\s[^;{]*?\b(?!__)(\w+)\s*\(")
+KERNEL = re.compile(r'extern\s+"C"([^;{]*?__global__[^;{]*?)(\w+)\s*\([^()]*\)\s*{')
 
 
 class CompileException(Exception):
@@ -64,8 +64,11 @@ def _translate(source, options):
         r"\1* const \2 = (\1*)emulator::dynamic_shared;",
         text,
     )
-    text = re.sub(r"__shared__\s+([^;]+);", _static_shared, text)
-    return text + "".join(f"EMULATOR_ENTRY({name})\n" for name in KERNEL.findall(text))
+    text = re.sub(r"(?:static\s+)?__shared__\s+([^;]+);", _static_shared, text)
+    for attributes, name in KERNEL.findall(text):
+        bounds = re.search(r"__launch_bounds__\s*\((.*)\)", attributes, re.DOTALL)
+        text += f"EMULATOR_ENTRY({name}, {bounds[1] if bounds else 1024})\n"
+    return text
 
 
 @functools.cache

@@ -80,9 +80,10 @@ template <auto kernel, class... Parameter> struct Entry<kernel, void (*)(Paramet
         return fault ? fault : run(shape, body<__integer_pack(count)...>);
     }
 };
-#define EMULATOR_ENTRY(name)                                                                    \
+#define EMULATOR_ENTRY(name, max_threads, ...)                                                  \
     extern "C" __attribute__((visibility("default"))) const char* launch_##name(                \
         const unsigned* shape, const char* kinds, const unsigned* sizes, const char** values) { \
+        if (shape[3] * shape[4] * shape[5] > (max_threads)) return "beyond its launch bounds";  \
         emulator::arguments = values;                                                           \
         return emulator::Entry<name>::launch(shape, kinds, sizes);                              \
     }

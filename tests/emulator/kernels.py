@@ -6,6 +6,8 @@ import re
 
 import numpy as np
 
+from gpuap.backends.cuda.launch import C_TYPES
+
 from .array import empty, ndarray, unwrap, wrap
 from .build import CompileException, build
 from .card import KernelError, counters, machine
@@ -16,11 +18,6 @@ __all__ = ["CompileException", "ElementwiseKernel", "RawKernel", "RawModule"]
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_SHARED_BYTES = 48 * 1024
-C_TYPES = {
-    "bool": "bool", "int8": "signed char", "uint8": "unsigned char", "int16": "short",
-    "uint16": "unsigned short", "int32": "int", "uint32": "unsigned", "int64": "long long",
-    "uint64": "unsigned long long", "float32": "float", "float64": "double",
-}  # fmt: skip
 
 
 def _pack(argument):

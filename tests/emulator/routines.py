@@ -76,9 +76,9 @@ KEEPING_ORDER = "zeros ones full zeros_like ones_like full_like copy asfortranar
 
 # The types for which CuPy's `ufunc.at` has an atomic operation.
 AT_TYPES = {
-    "add": "int32 uint32 uint64 float16 float32 float64",
-    "maximum": "int32 uint32 uint64 float32 float64",
-    "minimum": "int32 uint32 uint64 float32 float64",
+    "add": "int32 int64 uint32 uint64 float16 float32 float64",
+    "maximum": "int32 int64 uint32 uint64 float32 float64",
+    "minimum": "int32 int64 uint32 uint64 float32 float64",
 }
 ARITHMETIC = {
     "add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "mod": "remainder",
@@ -162,11 +162,10 @@ class ufunc:
     def __init__(self, name):
         self._twin = getattr(np, name)
 
-    def __call__(self, *args, out=None, dtype=None, casting="same_kind"):
+    def __call__(self, *args, out=None, dtype=None):
         if len(args) == self._twin.nin + 1:
             *args, out = args
-        options = {"dtype": dtype, "casting": casting}
-        return _compute(self._twin, [unwrap(x) for x in args], options, out)
+        return _compute(self._twin, [unwrap(x) for x in args], {"dtype": dtype}, out)
 
     def outer(self, A, B):
         return _compute(self._twin.outer, [unwrap(A), unwrap(B)], {})
@@ -240,6 +239,7 @@ def _add_methods():
         setattr(ndarray, f"__{symbol}__", operator())
         if symbol in ARITHMETIC:
             setattr(ndarray, f"__r{symbol}__", operator(reflected=True))
+        if symbol in ARITHMETIC and symbol != "matmul":
             setattr(ndarray, f"__i{symbol}__", operator(in_place=True))
 
 

@@ -9,7 +9,7 @@ from .runtime import wait
 
 
 def _to_scipy(x):
-    if isinstance(x, spmatrix):
+    if isinstance(x, _matrix):
         return x._scipy(unwrap)
     return tuple(map(_to_scipy, x)) if isinstance(x, tuple) else unwrap(x)
 
@@ -24,6 +24,10 @@ def _from_scipy(result):
 
 
 class spmatrix:
+    pass
+
+
+class _matrix(spmatrix):
     __array_priority__ = 101
     __array_ufunc__ = None
 
@@ -90,7 +94,7 @@ class spmatrix:
         self._change("eliminate_zeros")
 
 
-class _compressed(spmatrix):
+class _compressed(_matrix):
     _parts = ("data", "indices", "indptr")
     has_canonical_format = property(lambda self: _to_scipy(self).has_canonical_format)
     has_sorted_indices = property(lambda self: _to_scipy(self).has_sorted_indices)
@@ -115,7 +119,7 @@ class csc_matrix(_compressed):
     format = "csc"
 
 
-class coo_matrix(spmatrix):
+class coo_matrix(_matrix):
     __module__ = "cupyx.scipy.sparse"
     format = "coo"
     _parts = ("data", "row", "col")
@@ -134,8 +138,8 @@ def _method(name):
 
 
 for _name in UNARY + BINARY:
-    setattr(spmatrix, _name, _method(_name))
+    setattr(_matrix, _name, _method(_name))
 
 
 def issparse(x):
-    return isinstance(x, spmatrix)
+    return isinstance(x, _matrix)
