@@ -1,0 +1,5 @@
+"""Additive box clustering: a table as a sum of overlapping boxes."""
+
+from gpuap.boxes.estimator import BoxClustering
+
+__all__ = ["BoxClustering"]

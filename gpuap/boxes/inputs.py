@@ -1,0 +1,97 @@
+"""From a user's table to one that the search can work on."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from gpuap.arrays import array_module, is_sparse, on_device
+from gpuap.boxes.table import Table, from_cells, stored_cells
+
+
+def as_matrix(X: Any) -> Any:
+    """X as a float64 array or CSR matrix, where it lives. It may share X's memory."""
+    if isinstance(X, pd.DataFrame):
+        X = X.infer_objects()
+        text = [name for name, dtype in X.dtypes.items() if dtype.kind not in "biufcO"]
+        text += [name for name, cells in X.items() if cells.dtype.kind == "O" and _has_text(cells)]
+        if text:
+            raise ValueError(
+                f"Box clustering needs numbers, but the columns {text[:5]} hold something else. "
+                "Drop them, or use X.set_index(...) if one holds the rows' names."
+            )
+        if not all(
+            isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in X.dtypes
+        ):
+            X = X.mask(X.isna(), np.nan).to_numpy(dtype=float, na_value=np.nan)
+        elif X.size:
+            X = X.sparse.to_coo()
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    if on_device(X):
+        if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
+            raise ValueError(
+                "Box clustering needs a table of real numbers with at least one row and one "
+                f"column, but X has shape {X.shape} and type {X.dtype}."
+            )
+        return X.tocsr().astype(float) if is_sparse(X) else X.astype(float, copy=False)
+    try:
+        return check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    except ValueError as error:
+        raise ValueError(
+            f"Box clustering needs a table of numbers, with NaN for missing cells. {error}"
+        ) from None
+
+
+def _has_text(cells: pd.Series) -> bool:
+    return not pd.api.types.is_any_real_numeric_dtype(pd.Series([0.0, *cells.dropna().unique()]))
+
+
+def standardize(matrix: Any, centre: bool) -> tuple[Table, float, float]:
+    """The table, and the unit and origin with matrix = unit * table + origin.
+
+    The unit is a power of two that keeps squares in range. A sparse table is not centred.
+    """
+    xp, sparse = array_module(matrix), is_sparse(matrix)
+    if sparse:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    cells = matrix.data if sparse else matrix
+    missing = None
+    if not math.isfinite(largest := _largest(cells)):
+        if n_infinite := int(xp.isinf(cells).sum()):
+            raise ValueError(
+                f"X has {n_infinite} infinite cell(s). Replace them with numbers, "
+                "or with NaN to leave them out."
+            )
+        missing = xp.isnan(cells)
+        cells = xp.where(missing, 0.0, cells)
+        largest = _largest(cells)
+
+    gaps = None
+    if missing is not None:
+        rows, columns = (
+            (at[missing] for at in stored_cells(matrix)) if sparse else missing.nonzero()
+        )
+        gaps = from_cells(xp.ones(len(rows)), rows, columns, matrix.shape)
+    unit = math.ldexp(1.0, math.frexp(largest)[1] - 1)
+    if sparse:
+        matrix.data = cells / unit
+    table = Table(matrix if sparse else cells / unit, gaps)
+    if not table.n_known:
+        raise ValueError("Every cell of X is missing (NaN), so there is nothing to cluster.")
+
+    mean = 0.0
+    if centre and not sparse:
+        mean = float(table.values.sum()) / table.n_known
+        table.values -= mean
+        if gaps is not None:
+            table.values[stored_cells(gaps)] = 0.0
+    return table, unit, unit * mean
+
+
+def _largest(cells: Any) -> float:
+    """The largest magnitude; NaN if any cell is."""
+    return max(float(cells.max()), -float(cells.min())) if cells.size else 0.0

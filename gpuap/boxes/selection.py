@@ -1,0 +1,91 @@
+"""Adding boxes one at a time, and deciding how many to keep."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuap.arrays import to_host
+from gpuap.boxes.joint import Fit, JointFitter
+from gpuap.boxes.model import Model
+from gpuap.boxes.noise import beats_noise
+from gpuap.boxes.regression import Regression
+from gpuap.boxes.search import Search
+
+PATIENCE = 3  # boxes in a row that noise could give; an outlier may hide real boxes behind it
+FEW_CELLS = 1000  # a smaller table says too little about its noise to set a price on members
+
+
+@dataclass
+class Goal:
+    n_boxes: int
+    test_noise: bool  # if so, n_boxes is only a limit
+
+
+def extract_in_sequence(
+    model: Model, search: Search, goal: Goal, intensity: str
+) -> tuple[Model, np.ndarray]:
+    """The published method: each box is found in what the earlier ones leave, and stays as found.
+
+    Returns the model and each box's gain.
+    """
+    gains: list[float] = []
+    n_real = 0
+    while model.n_boxes < min(goal.n_boxes, n_real + PATIENCE):
+        grown = search.add_max_box(model) if intensity == "max" else search.add_mean_box(model, 0)
+        gain = _last_gain(grown)
+        if gain <= model.table.rounding:
+            break
+        if not goal.test_noise or beats_noise(model, *grown.box(grown.n_boxes)):
+            n_real = grown.n_boxes
+        model = grown
+        gains.append(gain)
+    return model.only(np.arange(1, n_real + 1)), np.array(gains[:n_real])
+
+
+def extract_jointly(
+    model: Model, search: Search, goal: Goal, joint: JointFitter
+) -> tuple[Model, np.ndarray]:
+    """Add boxes past the goal, improving all after each, and then drop the weakest.
+
+    Returns the model, with its boxes ranked, and what each gains over those before it.
+    """
+    fit = joint.solve(model)
+    at_goal, misses = None, 0
+    for _ in range(2 * goal.n_boxes + 2):  # refitting may drop boxes, so some steps add none
+        if fit.model.n_boxes > goal.n_boxes or misses == PATIENCE:
+            break
+        if fit.model.n_boxes == goal.n_boxes:
+            at_goal = fit
+        price = _price(fit)
+        grown = search.add_mean_box(fit.model, price)
+        if _last_gain(grown) <= model.table.rounding:
+            break
+        if goal.test_noise:
+            misses = 0 if beats_noise(fit.model, *grown.box(grown.n_boxes)) else misses + 1
+        fit = joint.untangle(joint.refit(grown, price), price)
+
+    while fit.model.n_boxes > (0 if goal.test_noise else goal.n_boxes):
+        price, weakest = _price(fit), int(fit.losses.argmin()) + 1
+        fewer = joint.refit(fit.model.without(weakest), price)
+        if fit.model.n_boxes > goal.n_boxes:
+            fewer = min(fewer, at_goal or fewer, key=lambda each: each.cost(price))
+        elif beats_noise(fewer.model, *fit.model.box(weakest)):
+            break
+        fit = fewer
+
+    model = joint.refit(fit.model, price=0.0, tolerance=0.0).model
+    order, gains = Regression.of(model, joint.fit_intercept).ranking(floor=0.0)
+    return model.only(order + 1), gains
+
+
+def _price(fit: Fit) -> float:
+    """Twice the noise's variance: then gain net of its price is a log posterior, to scale."""
+    n_known = fit.model.table.n_known
+    return 2 * fit.unexplained / n_known if n_known >= FEW_CELLS else 0.0
+
+
+def _last_gain(model: Model) -> float:
+    """The fall in the sum of squares that the last box brings: l (2 T - l size)."""
+    (overlaps, totals), intensities = model.normal_equations(), to_host(model.intensities)
+    total = totals[-1] - overlaps[-1, :-1] @ intensities[:-1]
+    return intensities[-1] * (2 * total - intensities[-1] * overlaps[-1, -1])

@@ -1,0 +1,63 @@
+"""A fitted model as a table to read."""
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console, Group
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from gpuap.boxes.estimator import BoxClustering
+
+
+@dataclass(repr=False)
+class Summary:
+    """Rich renders it in colour; `print`, `str` and a notebook show it as plain text."""
+
+    model: "BoxClustering"
+    max_names: int | None
+
+    def __rich__(self) -> Group:
+        model = self.model
+        shape = f"{len(model.row_names_):,} x {len(model.column_names_):,}"
+        count = {0: "No boxes", 1: "1 box"}.get(model.n_boxes_, f"{model.n_boxes_} boxes")
+        headline = Text.assemble(
+            (count, "bold"),
+            f" in a {shape} table: {1 - model.unexplained_:.1%} of the sum of squares explained.",
+            f" Intercept {model.intercept_:.4g}." if model.fit_intercept else "",
+        )
+        if not model.n_boxes_:
+            hint = "Nothing stands out from noise. Ask for a number of boxes to see the best ones."
+            return Group(headline, Text(hint)) if model.n_boxes == "auto" else Group(headline)
+
+        table = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False)
+        for title in "Box", "Intensity", "Share":
+            table.add_column(title, justify="right", no_wrap=True)
+        for title in "Rows", "Columns":
+            table.add_column(title, overflow="fold")
+        for i, intensity in enumerate(model.intensities_):
+            table.add_row(
+                str(i),
+                Text(f"{intensity:+.3g}", "red" if intensity > 0 else "blue"),
+                f"{model.contributions_[i]:.1%}",
+                *map(self._members, model.get_names(i)),
+            )
+        return Group(headline, "", table)
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    def _members(self, names: list) -> Text:
+        shown = [printable(name) for name in names[: self.max_names]]
+        more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+        return Text.assemble((f"({len(names):,}) ", "bold"), ", ".join(shown), (more, "dim"))
+
+
+def printable(name: object) -> str:
+    """The name, with control characters spelled out so that they cannot drive a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(name))
