@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuap.arrays import array_module, is_sparse, to_host
 from gpuap.boxes.inputs import as_matrix, standardize
-from gpuap.boxes.joint import JointFitter
 from gpuap.boxes.model import Model
 from gpuap.boxes.regression import Regression
 from gpuap.boxes.search import Search
@@ -142,7 +141,7 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
         return self._reconstruct(np)
 
     def residual(self, X: Any) -> Any:
-        """X less the reconstruction: dense, NaN where X is, and a DataFrame or CuPy array if X is."""
+        """X less the reconstruction: dense, and NaN where X is. A DataFrame stays one."""
         check_is_fitted(self)
         matrix = self._fitted_matrix(X)
         dense = matrix.toarray() if is_sparse(matrix) else matrix
@@ -185,10 +184,9 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
             np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
         )
         auto = self.n_boxes == "auto"
-        goal = Goal(int(self.max_boxes if auto else self.n_boxes), test_noise=auto)
+        goal = Goal(int(self.max_boxes if auto else self.n_boxes), auto, self.fit_intercept)
         if self.refit and self.intensity == "mean":
-            joint = JointFitter(signs, self.fit_intercept)
-            model, gains = extract_jointly(model, search, goal, joint)
+            model, gains = extract_jointly(model, search, goal, signs)
         else:
             model, gains = extract_in_sequence(model, search, goal, self.intensity)
         return model, gains / squares
@@ -197,7 +195,7 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
         axes = X.axes if isinstance(X, pd.DataFrame) else map(pd.RangeIndex, shape)
         self.row_names_, self.column_names_ = axes
         self.n_features_in_ = shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in self.column_names_):
             self.feature_names_in_ = self.column_names_.to_numpy(dtype=object)
 

@@ -53,7 +53,8 @@ def regrow(model: Model, boxes: range, signs: Array, price: float) -> float:
 
     Returns what that gained, net of the price: 0 if no member changed.
     """
-    return float(sum(_regrow_rows(side, boxes, signs, price) for side in (model, model.T))[0])
+    by_rows = _regrow_rows(model, boxes, signs, price)
+    return float((by_rows + _regrow_rows(model.T, boxes, signs, price))[0])
 
 
 def _regrow_rows(model: Model, boxes: range, signs: Array, price: float) -> Array:

@@ -29,7 +29,7 @@ def as_matrix(X: Any) -> Any:
         elif X.size:
             X = X.sparse.to_coo()
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if on_device(X):
         if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
             raise ValueError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuap.arrays import Array, to_host
+from gpuap.arrays import Array, on_device, to_host
 from gpuap.boxes.table import Table, row_sums
 
 
@@ -109,4 +109,7 @@ class Model:
 
     def _shared_gaps(self, box: int) -> Array:
         """[b, i]: the missing cells of row i that lie in box b and in this box's columns."""
-        return self.rows * row_sums(self.table.gaps, self.columns * self.columns[box])
+        if on_device(self.rows):
+            return self.rows * row_sums(self.table.gaps, self.columns * self.columns[box])
+        inside = np.flatnonzero(self.columns[box])
+        return self.rows * row_sums(self.flipped.gaps[inside].T, self.columns[:, inside])

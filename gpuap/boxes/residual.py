@@ -1,15 +1,17 @@
 """What a model leaves of its table. It is never stored, so a sparse table stays sparse."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpuap.arrays import Array, is_sparse
+from gpuap.arrays import Array, on_device
 from gpuap.boxes.model import Model
 from gpuap.boxes.table import from_cells, row_sums, stored_cells
 
-SAMPLE = 2**16
+SAMPLE = 2**16  # cells drawn from a box of a sparse table
+BLOCK = 2**17  # cells of a dense table that stay in the processor's cache
 
 
 class Residual:
@@ -42,20 +44,26 @@ class Residual:
             for box, intensity in enumerate(model.intensities)
         )
 
-    def cells(self, sampled_boxes: int = 1) -> tuple[Array, Array | None]:
-        """Values of cells, with 0 for the missing, and their flat positions (None: all, in order).
+    def dense_blocks(self) -> Iterator[Array]:
+        """Of a dense table, all cells in order, with 0 for the missing, a few rows at a time."""
+        model, table, (height, width) = self.model, self.table, self.table.shape
+        step = height if on_device(table.values) else -(-BLOCK // width)
+        columns = model.columns * -model.intensities[:, None]
+        for start in range(0, height, step):
+            rows = slice(start, start + step)
+            block = model.rows[:, rows].T @ columns
+            block += table.values[rows]
+            if table.gaps is not None:
+                block[stored_cells(table.gaps[rows])] = 0.0
+            yield block.ravel()
 
-        Of a sparse table come the stored cells, and after them a sample of the others from each of
-        the first `sampled_boxes` boxes: all of them if they are few. Box 0 is the whole table.
+    def sparse_cells(self, sampled_boxes: int = 1) -> tuple[Array, Array]:
+        """Of a sparse table, the values of some cells, with 0 for the missing, and their positions.
+
+        First come the stored cells, and then a sample of the others from each of the first
+        `sampled_boxes` boxes: all of them if they are few. Box 0 is the whole table.
         """
         model, table, xp = self.model, self.table, self.table.xp
-        if not is_sparse(table.values):
-            values = (model.rows.T * -model.intensities) @ model.columns
-            values += table.values
-            if table.gaps is not None:
-                values[stored_cells(table.gaps)] = 0.0
-            return values.ravel(), None
-
         stored = self._places(*stored_cells(table.values))
         sample = xp.concatenate([self._sample(box) for box in range(sampled_boxes)])
         unstored = stored[xp.searchsorted(stored, sample) % len(stored)] != sample

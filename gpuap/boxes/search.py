@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from gpuap.arrays import Array, array_module
+from gpuap.arrays import Array, array_module, is_sparse
 from gpuap.boxes.growth import best_rows, information, regrow
 from gpuap.boxes.model import Model
 from gpuap.boxes.residual import Residual
@@ -13,6 +13,7 @@ from gpuap.boxes.residual import Residual
 SURVIVING = 0.7  # the share of starts that go on to the next round
 FINALISTS = 7
 HEADWAY = 1.05  # the race goes on while a round raises the best gain by this factor
+TINY = 2**14  # rows times sets of columns: up to 10 x 10
 FREE_ROUNDS = 2  # at a price, a start would shrink to nothing before it had found a weak box
 
 
@@ -51,14 +52,19 @@ class Search:
     def add_max_box(self, model: Model) -> Model:
         """The model with a box grown around the largest residual cell, at that cell's value."""
         xp, (height, width), residual = model.table.xp, model.table.shape, Residual(model)
-        values, places = residual.cells(sampled_boxes=model.n_boxes + 1)
+        if is_sparse(model.table.values):
+            values, places = residual.sparse_cells(sampled_boxes=model.n_boxes + 1)
+        else:
+            values, places = xp.concatenate(list(residual.dense_blocks())), None
         heights = abs(values) if len(self.signs) == 2 else self.signs * values
         highest = float(heights.max())
         peak = max(highest, 0.0)
         tied = xp.flatnonzero(heights >= highest - 1e-12 * peak)
-        seeds = tied[xp.asarray(self.rng.choice(len(tied), min(len(tied), self.n_starts), False))]
-        sign = xp.sign(values[seeds])[:, None]
-        seeds = seeds if places is None else places[seeds]
+        seeds = tied if places is None else places[tied]
+        # Among equal cells, those whose row and column are fitted worst promise most.
+        promise = residual.row_squares()[seeds // width] * residual.T.row_squares()[seeds % width]
+        chosen = xp.argsort(-promise)[: self.n_starts]
+        seeds, sign = seeds[chosen], xp.sign(values[tied[chosen]])[:, None]
         seed_rows, seed_columns = _one_each(seeds // width, height), _one_each(seeds % width, width)
 
         def grow(side: Residual, others: Array, seed: Array) -> tuple[Array, Array]:
@@ -78,9 +84,14 @@ class Search:
         """Weights on the columns, and a sign, for each start: the cells of a row with that sign.
 
         Half of the rows are those fitted worst. The others are drawn at random, and their weights
-        are shaken so that a row drawn twice gives two starts.
+        are shaken so that a row drawn twice gives two starts. A tiny table starts from every set
+        of columns instead, so its best box is sure to be found.
         """
         xp, (height, width) = residual.table.xp, residual.table.shape
+        if height << width <= TINY:
+            sets = (np.arange(1, 2**width)[:, None] >> np.arange(width)) % 2
+            every = xp.asarray(np.tile(sets, (len(self.signs), 1)), dtype=float)
+            return every, xp.repeat(self.signs, len(sets))[:, None]
         n_rows = -(-self.n_starts // len(self.signs))
         worst = xp.argsort(-residual.row_squares())[: -(-n_rows // 2)]
         drawn = xp.asarray(self.rng.integers(height, size=n_rows - len(worst)))

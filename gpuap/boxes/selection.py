@@ -9,9 +9,11 @@ from gpuap.boxes.joint import Fit, JointFitter
 from gpuap.boxes.model import Model
 from gpuap.boxes.noise import beats_noise
 from gpuap.boxes.regression import Regression
+from gpuap.boxes.residual import Residual
 from gpuap.boxes.search import Search
 
-PATIENCE = 3  # boxes in a row that noise could give; an outlier may hide real boxes behind it
+PATIENCE = 3  # boxes in a row that noise could give; those still unfound make noise look larger
+OUTLIER = 5  # standard deviations
 FEW_CELLS = 1000  # a smaller table says too little about its noise to set a price on members
 
 
@@ -19,6 +21,19 @@ FEW_CELLS = 1000  # a smaller table says too little about its noise to set a pri
 class Goal:
     n_boxes: int
     test_noise: bool  # if so, n_boxes is only a limit
+    fit_intercept: bool
+
+    def misses(self, so_far: int, model: Model, grown: Model, unexplained: float) -> int:
+        """How many boxes in a row, up to the one just grown, are no better than noise.
+
+        A lone outlier does not count, since real boxes may lie hidden behind it.
+        """
+        rows, columns = grown.box(grown.n_boxes)
+        if not self.test_noise or beats_noise(model, rows, columns, self.fit_intercept):
+            return 0
+        level, size = Residual(model).mean_in(rows, columns)
+        is_outlier = size == 1 and level**2 > OUTLIER**2 * unexplained / model.table.n_known
+        return max(so_far + (not is_outlier), 1)
 
 
 def extract_in_sequence(
@@ -28,14 +43,16 @@ def extract_in_sequence(
 
     Returns the model and each box's gain.
     """
+    squares = Regression.of(model, goal.fit_intercept).squares
     gains: list[float] = []
-    n_real = 0
-    while model.n_boxes < min(goal.n_boxes, n_real + PATIENCE):
+    n_real = misses = 0
+    while model.n_boxes < goal.n_boxes and misses < PATIENCE:
         grown = search.add_max_box(model) if intensity == "max" else search.add_mean_box(model, 0)
         gain = _last_gain(grown)
         if gain <= model.table.rounding:
             break
-        if not goal.test_noise or beats_noise(model, *grown.box(grown.n_boxes)):
+        misses = goal.misses(misses, model, grown, squares - sum(gains))
+        if not misses:
             n_real = grown.n_boxes
         model = grown
         gains.append(gain)
@@ -43,12 +60,13 @@ def extract_in_sequence(
 
 
 def extract_jointly(
-    model: Model, search: Search, goal: Goal, joint: JointFitter
+    model: Model, search: Search, goal: Goal, signs: tuple[int, ...]
 ) -> tuple[Model, np.ndarray]:
     """Add boxes past the goal, improving all after each, and then drop the weakest.
 
     Returns the model, with its boxes ranked, and what each gains over those before it.
     """
+    joint = JointFitter(signs, goal.fit_intercept)
     fit = joint.solve(model)
     at_goal, misses = None, 0
     for _ in range(2 * goal.n_boxes + 2):  # refitting may drop boxes, so some steps add none
@@ -60,8 +78,7 @@ def extract_jointly(
         grown = search.add_mean_box(fit.model, price)
         if _last_gain(grown) <= model.table.rounding:
             break
-        if goal.test_noise:
-            misses = 0 if beats_noise(fit.model, *grown.box(grown.n_boxes)) else misses + 1
+        misses = goal.misses(misses, fit.model, grown, fit.unexplained)
         fit = joint.untangle(joint.refit(grown, price), price)
 
     while fit.model.n_boxes > (0 if goal.test_noise else goal.n_boxes):
@@ -69,12 +86,12 @@ def extract_jointly(
         fewer = joint.refit(fit.model.without(weakest), price)
         if fit.model.n_boxes > goal.n_boxes:
             fewer = min(fewer, at_goal or fewer, key=lambda each: each.cost(price))
-        elif beats_noise(fewer.model, *fit.model.box(weakest)):
+        elif beats_noise(fewer.model, *fit.model.box(weakest), goal.fit_intercept):
             break
         fit = fewer
 
     model = joint.refit(fit.model, price=0.0, tolerance=0.0).model
-    order, gains = Regression.of(model, joint.fit_intercept).ranking(floor=0.0)
+    order, gains = Regression.of(model, goal.fit_intercept).ranking(floor=0.0)
     return model.only(order + 1), gains
 
 

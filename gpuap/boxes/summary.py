@@ -24,10 +24,12 @@ class Summary:
         model = self.model
         shape = f"{len(model.row_names_):,} x {len(model.column_names_):,}"
         count = {0: "No boxes", 1: "1 box"}.get(model.n_boxes_, f"{model.n_boxes_} boxes")
+        scale = abs(model.intensities_).max(initial=0.0)
+        intercept = model.intercept_ if abs(model.intercept_) > 1e-12 * scale else 0.0
         headline = Text.assemble(
             (count, "bold"),
             f" in a {shape} table: {1 - model.unexplained_:.1%} of the sum of squares explained.",
-            f" Intercept {model.intercept_:.4g}." if model.fit_intercept else "",
+            f" Intercept {intercept:.4g}." if model.fit_intercept else "",
         )
         if not model.n_boxes_:
             hint = "Nothing stands out from noise. Ask for a number of boxes to see the best ones."
