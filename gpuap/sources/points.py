@@ -1,0 +1,92 @@
+"""Similarities of dense feature vectors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from gpuap.arrays import Array, spans, to_host
+from gpuap.sources.base import Source
+from gpuap.sources.curve import Curve
+
+# With more features than this, a matrix product is quicker than differences.
+FEW_FEATURES = 16
+# A product loses digits where the distance is under this share of the squared norms.
+CANCELLATION = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Source):
+    """s(i,k) = curve(d), where d is the squared Euclidean, or the Manhattan, distance of two rows.
+
+    `data` is finite, and float32 or float64. Either way, distances are taken in float64.
+    """
+
+    curve: Curve = Curve()  # noqa: RUF009
+    manhattan: bool = False
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> Array:
+        A, B = self._rows(rows), self._rows(columns)
+        if A.shape[1] > FEW_FEATURES and not self.manhattan:
+            d = self._by_product(A, B)
+        elif self.xp is np:
+            d = cdist(A, B, "cityblock" if self.manhattan else "sqeuclidean")
+        else:
+            d = self.xp.empty((len(A), len(B)))
+            for span in spans(len(A), B.size):
+                d[span] = self._length(A[span, None] - B)
+        return self._cut(self.curve(d))
+
+    def pairs(self, rows: np.ndarray, columns: np.ndarray) -> Array:
+        d = self.xp.empty(len(rows))
+        for span in spans(len(rows), self.data.shape[1], cells=2**17):
+            d[span] = self._length(self._rows(rows[span]) - self._rows(columns[span]))
+        return self._cut(self.curve(d))
+
+    def take(self, index: np.ndarray) -> Self:
+        return replace(self, data=self.data[self.xp.asarray(index)])
+
+    def own(self) -> np.ndarray:
+        return np.full(self.n, self.curve.at(0))
+
+    def bounds(self) -> tuple[float, float]:
+        diameter = self._length(self.data.max(axis=0).astype(float) - self.data.min(axis=0))
+        high = self.curve.at(0)
+        return min(high, max(self.curve.at(float(diameter)), self.least)), high
+
+    def twins(self) -> np.ndarray:
+        xp, (n, width) = self.xp, self.data.shape
+        mixers = xp.asarray(np.random.default_rng(0).integers(2**62, size=width) * 2 + 1)
+        hashes = xp.empty(n, np.int64)
+        for span in spans(n, width, cells=2**17):
+            bits = (self.data[span].astype(float, order="C") + 0.0).view(np.int64)  # -0 becomes 0
+            hashes[span] = ((bits ^ (bits >> 32)) * mixers).sum(axis=1)
+        _, first, group = np.unique(to_host(hashes), return_index=True, return_inverse=True)
+        twin = first[group]
+        later = np.flatnonzero(twin != np.arange(n))
+        for span in spans(len(later), width):
+            rows = later[span]
+            collided = rows[to_host((self._rows(rows) != self._rows(twin[rows])).any(axis=1))]
+            twin[collided] = collided
+        return twin
+
+    def _rows(self, index: np.ndarray) -> Array:
+        return self.data[self.xp.asarray(index)].astype(float, copy=False)
+
+    def _length(self, differences: Array) -> Array:
+        if self.manhattan:
+            return abs(differences).sum(axis=-1)
+        return self.xp.einsum("...j,...j->...", differences, differences)
+
+    def _by_product(self, A: Array, B: Array) -> Array:
+        # Centred on one of the points, whole numbers stay whole and their ties stay exact.
+        a, b = A - B[:1], B - B[:1]
+        norms = self._length(a)[:, None] + self._length(b)
+        d = a @ (-2 * b).T
+        d += norms
+        norms *= CANCELLATION
+        i, k = self.xp.nonzero(d < norms)
+        for span in spans(len(i), A.shape[1]):
+            d[i[span], k[span]] = self._length(A[i[span]] - B[k[span]])
+        return d
