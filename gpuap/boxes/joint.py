@@ -1,15 +1,20 @@
 """Improving all boxes together: refitting, regrowing, and parting boxes that were found as one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from gpuap.arrays import to_host
+from gpuap.arrays import Array, to_host
 from gpuap.boxes.growth import information, regrow
 from gpuap.boxes.model import Model
 from gpuap.boxes.regression import Regression
+from gpuap.boxes.residual import Residual
 
 ROUGH = 0.01  # while boxes come and go, regrowing stops at this share of the weakest box's gain
+FAINT = 3  # a box that gains less than this many times its price may be two fainter ones
+POWER_STEPS = 8
 
 
 @dataclass
@@ -21,8 +26,11 @@ class Fit:
     losses: np.ndarray  # what dropping each box would add to that
 
     def cost(self, price: float) -> float:
-        naming = information(self.model.rows) + information(self.model.columns)
-        return self.unexplained + price * float(naming.sum())
+        return self.unexplained + price * self.information.sum()
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        return to_host(information(self.model.rows) + information(self.model.columns))[1:]
 
 
 @dataclass
@@ -79,8 +87,36 @@ class JointFitter:
             return fit
         span = int(inside.argmax()) + 1
         (rows, columns), (hole_rows, hole_columns) = model.box(span), model.box(hole)
-        intensity = model.intensities[span : span + 1]
-        parted = model.without(span, hole)
-        parted = parted.with_box(rows * (1 - hole_rows), columns, intensity)
-        parted = parted.with_box(rows, columns * (1 - hole_columns), intensity)
-        return min(fit, self.refit(parted, price), key=lambda each: each.cost(price))
+        parts = (rows * (1 - hole_rows), columns), (rows, columns * (1 - hole_columns))
+        return self._better(fit, model.without(span, hole), parts, price)
+
+    def halve(self, fit: Fit, price: float, rng: np.random.Generator) -> Fit:
+        """Try each faint box as two, and keep the best reading.
+
+        If two were found as one and noise hides the hole, the residual in the box is still a
+        chequerboard, whose squares are told apart by the signs of its first singular vectors.
+        """
+        model, xp, residual = fit.model, fit.model.table.xp, Residual(fit.model)
+        faint = np.flatnonzero(fit.losses < FAINT * price * fit.information) + 1
+        if not len(faint):
+            return fit
+        rows, columns = model.rows[xp.asarray(faint)], model.columns[xp.asarray(faint)]
+        across = columns * xp.asarray(rng.normal(size=columns.shape))
+        for _ in range(POWER_STEPS):
+            down = rows * residual.sums(across)
+            across = columns * residual.T.sums(down)
+            across /= xp.maximum(abs(across).max(axis=1, keepdims=True), 1e-300)
+        down *= xp.sign(model.intensities[xp.asarray(faint)])[:, None]
+        for i, box in enumerate(faint):
+            parts = [
+                (1.0 * (s * down[i, None] > 0), 1.0 * (s * across[i, None] > 0)) for s in (1, -1)
+            ]
+            fit = self._better(fit, model.without(box), parts, price)
+        return fit
+
+    def _better(
+        self, fit: Fit, rest: Model, parts: Iterable[tuple[Array, Array]], price: float
+    ) -> Fit:
+        for rows, columns in parts:
+            rest = rest.with_box(rows, columns, rest.table.xp.zeros(1))
+        return min(fit, self.refit(rest, price), key=lambda each: each.cost(price))

@@ -81,15 +81,19 @@ def extract_jointly(
         misses = goal.misses(misses, fit.model, grown, fit.unexplained)
         fit = joint.untangle(joint.refit(grown, price), price)
 
+    fit = joint.halve(fit, _price(fit), search.rng)
     while fit.model.n_boxes > (0 if goal.test_noise else goal.n_boxes):
         price, weakest = _price(fit), int(fit.losses.argmin()) + 1
         fewer = joint.refit(fit.model.without(weakest), price)
-        if fit.model.n_boxes > goal.n_boxes:
-            fewer = min(fewer, at_goal or fewer, key=lambda each: each.cost(price))
-        elif beats_noise(fewer.model, *fit.model.box(weakest), goal.fit_intercept):
+        if at_goal and fewer.model.n_boxes <= goal.n_boxes < fit.model.n_boxes:
+            fewer = min(fewer, at_goal, key=lambda each: each.cost(price))
+        if fit.model.n_boxes <= goal.n_boxes and beats_noise(
+            fewer.model, *fit.model.box(weakest), goal.fit_intercept
+        ):
             break
         fit = fewer
 
+    # The price chose among local optima; the result is a plain least-squares one.
     model = joint.refit(fit.model, price=0.0, tolerance=0.0).model
     order, gains = Regression.of(model, goal.fit_intercept).ranking(floor=0.0)
     return model.only(order + 1), gains
