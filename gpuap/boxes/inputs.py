@@ -54,10 +54,12 @@ def standardize(matrix: Any, centre: bool) -> tuple[Table, float, float]:
 
     The unit is a power of two that keeps squares in range. A sparse table is not centred.
     """
-    xp, sparse = array_module(matrix), is_sparse(matrix)
-    if sparse:
+    if is_sparse(matrix):
         matrix = matrix.copy()
         matrix.sum_duplicates()
+        if matrix.nnz == math.prod(matrix.shape):  # smaller when dense, and then it can be centred
+            matrix = matrix.toarray()
+    xp, sparse = array_module(matrix), is_sparse(matrix)
     cells = matrix.data if sparse else matrix
     missing = None
     if not math.isfinite(largest := _largest(cells)):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from gpuap.boxes.regression import Regression
 from gpuap.boxes.residual import Residual
 
 ROUGH = 0.01  # while boxes come and go, regrowing stops at this share of the weakest box's gain
-FAINT = 3  # a box that gains less than this many times its price may be two fainter ones
+CLEAR = 0.1  # a box is halved if that gains this share of what the box itself does
 POWER_STEPS = 8
 
 
@@ -25,12 +24,13 @@ class Fit:
     unexplained: float  # the residual's sum of squares
     losses: np.ndarray  # what dropping each box would add to that
 
-    def cost(self, price: float) -> float:
-        return self.unexplained + price * self.information.sum()
+    @property
+    def weakest(self) -> int:
+        return int(self.losses.argmin()) + 1
 
-    @cached_property
-    def information(self) -> np.ndarray:
-        return to_host(information(self.model.rows) + information(self.model.columns))[1:]
+    def cost(self, price: float) -> float:
+        naming = information(self.model.rows) + information(self.model.columns)
+        return self.unexplained + price * float(naming.sum())
 
 
 @dataclass
@@ -88,35 +88,33 @@ class JointFitter:
         span = int(inside.argmax()) + 1
         (rows, columns), (hole_rows, hole_columns) = model.box(span), model.box(hole)
         parts = (rows * (1 - hole_rows), columns), (rows, columns * (1 - hole_columns))
-        return self._better(fit, model.without(span, hole), parts, price)
+        parted = self._refit_with(model.without(span, hole), parts, price)
+        return min(fit, parted, key=lambda each: each.cost(price))
 
     def halve(self, fit: Fit, price: float, rng: np.random.Generator) -> Fit:
-        """Try each faint box as two, and keep the best reading.
+        """Try the last box as two, and keep the better reading.
 
-        If two were found as one and noise hides the hole, the residual in the box is still a
-        chequerboard, whose squares are told apart by the signs of its first singular vectors.
+        If two were found as one, the residual in the box is a chequerboard, whose squares are told
+        apart by the signs of its first singular vectors.
         """
-        model, xp, residual = fit.model, fit.model.table.xp, Residual(fit.model)
-        faint = np.flatnonzero(fit.losses < FAINT * price * fit.information) + 1
-        if not len(faint):
+        model, box, xp = fit.model, fit.model.n_boxes, fit.model.table.xp
+        if not box:
             return fit
-        rows, columns = model.rows[xp.asarray(faint)], model.columns[xp.asarray(faint)]
-        across = columns * xp.asarray(rng.normal(size=columns.shape))
+        residual = Residual(model.within(box))
+        across = xp.asarray(rng.normal(size=(1, residual.table.shape[1])))
         for _ in range(POWER_STEPS):
-            down = rows * residual.sums(across)
-            across = columns * residual.T.sums(down)
-            across /= xp.maximum(abs(across).max(axis=1, keepdims=True), 1e-300)
-        down *= xp.sign(model.intensities[xp.asarray(faint)])[:, None]
-        for i, box in enumerate(faint):
-            parts = [
-                (1.0 * (s * down[i, None] > 0), 1.0 * (s * across[i, None] > 0)) for s in (1, -1)
-            ]
-            fit = self._better(fit, model.without(box), parts, price)
-        return fit
+            down = residual.sums(across)
+            across = residual.T.sums(down)
+            across /= xp.maximum(abs(across).max(), 1e-300)
+        rows, columns = (members.copy() for members in model.box(box))
+        rows[rows > 0] = (model.intensities[box] * down[0] > 0).astype(float)
+        columns[columns > 0] = (across[0] > 0).astype(float)
+        others = model.rows[box] - rows, model.columns[box] - columns
+        parted = self._refit_with(model.without(box), [(rows, columns), others], price)
+        # The halves of a true box gain a little too, from the boxes not yet found.
+        return parted if fit.cost(price) - parted.cost(price) > CLEAR * fit.losses[-1] else fit
 
-    def _better(
-        self, fit: Fit, rest: Model, parts: Iterable[tuple[Array, Array]], price: float
-    ) -> Fit:
+    def _refit_with(self, rest: Model, parts: Iterable[tuple[Array, Array]], price: float) -> Fit:
         for rows, columns in parts:
             rest = rest.with_box(rows, columns, rest.table.xp.zeros(1))
-        return min(fit, self.refit(rest, price), key=lambda each: each.cost(price))
+        return self.refit(rest, price)

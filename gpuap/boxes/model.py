@@ -77,6 +77,14 @@ class Model:
     def without(self, *boxes: int) -> "Model":
         return self.only(np.setdiff1d(np.arange(1, self.n_boxes + 1), boxes))
 
+    def within(self, box: int) -> "Model":
+        """The same model of the part of the table that this box covers."""
+        down, across = (self.table.xp.flatnonzero(members) for members in self.box(box))
+        table = self.table.cut(down, across)
+        rows, columns = self.rows[:, down], self.columns[:, across]
+        sums = table.sums(columns), table.T.sums(rows)
+        return Model(table, rows, columns, self.intensities, *sums, table.T)
+
     def box(self, box: int) -> tuple[Array, Array]:
         """Its rows and its columns, as arrays of one row each."""
         return self.rows[box : box + 1], self.columns[box : box + 1]

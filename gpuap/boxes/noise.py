@@ -21,19 +21,30 @@ BINS = 2**16
 
 
 def beats_noise(model: Model, rows: Array, columns: Array, fit_intercept: bool) -> bool:
-    """Whether this box stands out from what the model leaves of the table."""
+    """Whether this box stands out from the residual of the table, and of the box it lies in."""
     residual = Residual(model)
     level, size = residual.mean_in(rows, columns)
     if size * level**2 <= model.table.rounding:
         return False
+    log_boxes = float((information(rows) + information(columns))[0])
+    needed = (log_boxes - np.log(SIGNIFICANCE)) / size
+
     values, shares = _distribution(residual)
     if not fit_intercept and 2 * size > model.table.n_known:
         # This box stands in for the intercept. No shuffle moves the mean, so test it against zero.
         values -= values @ shares
+    if _rate(level, values, shares) <= needed:
+        return False
+
+    # In counts and in 0/1 tables, cells vary far more inside the boxes than around them.
+    shared = to_host((model.rows @ rows[0]) * (model.columns @ columns[0]))
+    hosts = np.flatnonzero(2 * shared[1:] > shared[0]) + 1
+    return all(_rate(level, *_distribution(Residual(model.within(box)))) > needed for box in hosts)
+
+
+def _rate(level: float, values: np.ndarray, shares: np.ndarray) -> float:
     slopes = np.geomspace(1e-6, 1e3, 120) / level
-    rate = np.max(slopes * level - logsumexp(np.outer(slopes, values), b=shares, axis=1))
-    log_boxes = float((information(rows) + information(columns))[0])
-    return log_boxes - size * rate < np.log(SIGNIFICANCE)
+    return np.max(slopes * level - logsumexp(np.outer(slopes, values), b=shares, axis=1))
 
 
 def _distribution(residual: Residual) -> tuple[np.ndarray, np.ndarray]:

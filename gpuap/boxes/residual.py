@@ -66,7 +66,7 @@ class Residual:
         model, table, xp = self.model, self.table, self.table.xp
         stored = self._places(*stored_cells(table.values))
         sample = xp.concatenate([self._sample(box) for box in range(sampled_boxes)])
-        unstored = stored[xp.searchsorted(stored, sample) % len(stored)] != sample
+        unstored = xp.searchsorted(stored, sample) == xp.searchsorted(stored, sample, side="right")
         places = xp.concatenate([stored, sample[unstored]])
         values = -model.at(places // table.shape[1], places % table.shape[1])
         values[: len(stored)] += table.values.data

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuap.arrays import to_host
-from gpuap.boxes.joint import Fit, JointFitter
+from gpuap.boxes.joint import ROUGH, Fit, JointFitter
 from gpuap.boxes.model import Model
 from gpuap.boxes.noise import beats_noise
 from gpuap.boxes.regression import Regression
@@ -62,34 +62,31 @@ def extract_in_sequence(
 def extract_jointly(
     model: Model, search: Search, goal: Goal, signs: tuple[int, ...]
 ) -> tuple[Model, np.ndarray]:
-    """Add boxes past the goal, improving all after each, and then drop the weakest.
+    """Add boxes, improving all after each. At the goal, trade the weakest for a new one if it pays.
 
     Returns the model, with its boxes ranked, and what each gains over those before it.
     """
     joint = JointFitter(signs, goal.fit_intercept)
-    fit = joint.solve(model)
-    at_goal, misses = None, 0
-    for _ in range(2 * goal.n_boxes + 2):  # refitting may drop boxes, so some steps add none
-        if fit.model.n_boxes > goal.n_boxes or misses == PATIENCE:
-            break
-        if fit.model.n_boxes == goal.n_boxes:
-            at_goal = fit
+    fit, misses = joint.solve(model), 0
+    for _ in range(2 * goal.n_boxes + 4):  # refitting may drop boxes, so some steps add none
         price = _price(fit)
         grown = search.add_mean_box(fit.model, price)
         if _last_gain(grown) <= model.table.rounding:
             break
         misses = goal.misses(misses, fit.model, grown, fit.unexplained)
-        fit = joint.untangle(joint.refit(grown, price), price)
+        new = joint.halve(joint.untangle(joint.refit(grown, price), price), price, search.rng)
+        while new.model.n_boxes > goal.n_boxes:
+            new = joint.refit(new.model.without(new.weakest), price)
+        gained = fit.cost(price) - new.cost(price)
+        if fit.model.n_boxes == goal.n_boxes and gained <= ROUGH * fit.losses.min():
+            break
+        fit = new
+        if misses == PATIENCE:
+            break
 
-    fit = joint.halve(fit, _price(fit), search.rng)
-    while fit.model.n_boxes > (0 if goal.test_noise else goal.n_boxes):
-        price, weakest = _price(fit), int(fit.losses.argmin()) + 1
-        fewer = joint.refit(fit.model.without(weakest), price)
-        if at_goal and fewer.model.n_boxes <= goal.n_boxes < fit.model.n_boxes:
-            fewer = min(fewer, at_goal, key=lambda each: each.cost(price))
-        if fit.model.n_boxes <= goal.n_boxes and beats_noise(
-            fewer.model, *fit.model.box(weakest), goal.fit_intercept
-        ):
+    while goal.test_noise and fit.model.n_boxes:
+        fewer = joint.refit(fit.model.without(fit.weakest), _price(fit))
+        if beats_noise(fewer.model, *fit.model.box(fit.weakest), goal.fit_intercept):
             break
         fit = fewer
 

@@ -53,6 +53,10 @@ class Table:
     def rounding(self) -> float:
         return ROUNDING * self.squares
 
+    def cut(self, rows: Array, columns: Array) -> "Table":
+        """A copy of these rows and columns, given as rising indices."""
+        return Table(cut(self.values, rows, columns), cut(self.gaps, rows, columns))
+
     def sums(self, sets: Array) -> Array:
         """Each row's sum over each set of columns: (sets, columns) -> (sets, rows)."""
         return row_sums(self.values, sets)
@@ -78,6 +82,16 @@ def row_sums(matrix: Any, sets: Array) -> Array:
     sums = np.zeros((len(sets), len(matrix)))
     sums[live] = sets[live] @ matrix.T
     return sums
+
+
+def cut(matrix: Any, rows: Array, columns: Array) -> Any:
+    if matrix is None:
+        return None
+    if not is_sparse(matrix):
+        return matrix[rows[:, None], columns]
+    part = matrix[rows][:, columns]
+    part.sort_indices()
+    return part
 
 
 def transposed(matrix: Any) -> Any:
