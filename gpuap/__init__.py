@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpuap.boxes import BoxClustering as BoxClustering
     from gpuap.estimator import AffinityPropagation as AffinityPropagation
+    from gpuap.functions import affinity_propagation as affinity_propagation
+    from gpuap.functions import preference_path as preference_path
+    from gpuap.functions import preference_range as preference_range
 
 __version__ = "0.1.0"
 
@@ -13,6 +16,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "AffinityPropagation": "gpuap.estimator",
     "BoxClustering": "gpuap.boxes",
+    "affinity_propagation": "gpuap.functions",
+    "preference_path": "gpuap.functions",
+    "preference_range": "gpuap.functions",
 }
 _MODULES = ("plot", "similarity")
 __all__ = [*_HOMES, *_MODULES]

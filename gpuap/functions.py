@@ -1,0 +1,94 @@
+"""Affinity propagation as plain functions."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuap import inputs
+from gpuap.backends.selection import backends
+from gpuap.estimator import AffinityPropagation
+from gpuap.problem import Problem
+from gpuap.progress import showing
+from gpuap.solve.quantile import sample_pairs
+from gpuap.solve.ranges import useful_range
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EXACT_RANGE_POINTS = 10_000
+PATH_SAMPLE = 2**18
+
+
+def affinity_propagation(S: Any, *, return_n_iter: bool = False, **options: Any) -> tuple:
+    """Cluster by a square matrix of similarities, as scikit-learn's function of this name does.
+
+    The options are those of `AffinityPropagation`, except `affinity`. Returns the exemplars' rows
+    and the labels, and then the number of iterations if `return_n_iter`.
+    """
+    model = AffinityPropagation(affinity="precomputed", **options).fit(S)
+    result = model.cluster_centers_indices_, model.labels_
+    return (*result, model.n_iter_) if return_n_iter else result
+
+
+def preference_range(X: Any, *, exact: bool = False, **options: Any) -> tuple[float, float]:
+    """The preferences under which one cluster beats two, and over which no point joins another.
+
+    The lower end is a quick bound. `exact` finds it in cubic time, for up to 10,000 points. Where
+    missing links rule out one cluster, it is a preference that gives as few as they allow. The
+    options are those of `AffinityPropagation`, such as `affinity` and `backend`.
+    """
+    model = AffinityPropagation(**options)
+    problem = model._pose(X, None, None)
+    if exact and problem.source.n > EXACT_RANGE_POINTS:
+        raise ValueError(
+            f"exact=True takes cubic time, and is limited to {EXACT_RANGE_POINTS:,} points, but X "
+            f"has {problem.source.n:,}. Leave it out to get a bound."
+        )
+    with backends(model.backend, model.n_jobs) as open_backend:
+        return useful_range(open_backend(problem.source, problem.weights), exact)
+
+
+def preference_path(
+    X: Any,
+    preferences: Any = None,
+    *,
+    steps: int = 10,
+    sample_weight: Any = None,
+    seeds: Any = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """A table of the number of clusters, and their fit, at each of some preferences.
+
+    By default there are `steps` of them, from the least similarity to about that of close
+    neighbours. The options are those of `AffinityPropagation`.
+    """
+    import pandas as pd
+
+    if options.get("preference") is not None or options.get("n_clusters") is not None:
+        raise ValueError("preference_path sets the preference: leave out it and n_clusters.")
+    if preferences is None and not (isinstance(steps, int | np.integer) and steps >= 1):
+        raise ValueError(f"steps must be a whole number of at least 1, not {steps!r}.")
+    model, table = AffinityPropagation(**options), []
+    problem = model._pose(X, sample_weight, seeds)
+    values = _spread_of_preferences(problem, steps) if preferences is None else preferences
+    with showing(model.verbose) as progress:
+        for value in np.ravel(values):
+            progress.phase(f"Preference {value}")
+            preference = inputs.check_per_point(value, problem.source.n, "preferences")
+            model._solve(replace(problem, preference=preference), progress)
+            fit = model.sum_similarities_, model.net_similarity_, model.n_iter_, model.converged_
+            table.append((model.preference_, len(model.cluster_centers_indices_), *fit))
+    columns = "preference clusters sum_similarities net_similarity iterations converged"
+    return pd.DataFrame(table, columns=columns.split())
+
+
+def _spread_of_preferences(problem: Problem, steps: int) -> np.ndarray:
+    """Rising preferences whose costs, counted from the highest similarity, fall geometrically."""
+    high = problem.source.bounds()[1]
+    costs = high - sample_pairs(problem.source, problem.weights, PATH_SAMPLE)
+    costs = costs[costs > 0]
+    if not len(costs):
+        return np.array([high - 1])
+    smallest = np.quantile(costs, min(0.5, 10 / problem.source.n))
+    return np.unique(high - np.geomspace(2 * costs.max(), smallest, steps))

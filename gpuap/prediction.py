@@ -1,0 +1,65 @@
+"""The similarities of new points to a fit's exemplars, a block of rows at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from gpuap import inputs
+from gpuap.arrays import Array, array_module, is_sparse, on_device, spans, to_device, to_host
+from gpuap.similarity.measure import Measure
+from gpuap.sources import Links, TopTwo, top_two
+
+
+@dataclass(frozen=True)
+class Predictor:
+    block: Callable[[slice], Array]
+    shape: tuple[int, int]
+    least: float
+    links: Links | None = None
+
+    @classmethod
+    def from_items(cls, items: Any, centers: Any, measure: Measure, least: float) -> Self:
+        centers = to_device(centers) if on_device(items) else to_host(centers)
+        shape = inputs.count_rows(items), inputs.count_rows(centers)
+
+        def block(span: slice) -> Array:
+            return measure(inputs.take_rows(items, np.arange(span.start, span.stop)), centers)
+
+        return cls(block, shape, least)
+
+    @classmethod
+    def from_matrix(cls, S: Any, exemplars: np.ndarray, least: float) -> Self:
+        """From the new points' similarities to all the fitted ones."""
+        shape = S.shape[0], len(exemplars)
+        if not is_sparse(S):
+            columns = array_module(S).asarray(exemplars)
+            return cls(lambda span: S[span][:, columns], shape, least)
+        # One graph, of the exemplars and then the new points.
+        part = scipy.sparse.csr_array(to_host(S))[:, exemplars].tocoo()
+        graph = scipy.sparse.coo_array(
+            (part.data, (part.row + shape[1], part.col)), [sum(shape)] * 2
+        )
+        inputs.require_similarities(part.data)
+        links = Links.from_sparse(graph).above(least)
+        centers, rows = np.split(np.arange(sum(shape)), shape[1:])
+        return cls(lambda span: links.block(rows[span], centers), shape, least, links)
+
+    def similarities(self) -> Array:
+        blocks = [self._checked(span) for span in spans(*self.shape)]
+        return array_module(blocks[0]).concatenate(blocks)
+
+    def nearest(self) -> TopTwo:
+        centers, rows = np.split(np.arange(sum(self.shape)), self.shape[1:])
+        if self.links is not None:
+            return self.links.nearest(rows, centers)
+        parts = [top_two(self._checked(span), centers) for span in spans(*self.shape)]
+        return TopTwo(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _checked(self, span: slice) -> Array:
+        S = self.block(span).astype(float)
+        inputs.require_similarities(S)
+        S[self.least > S] = -np.inf
+        return S

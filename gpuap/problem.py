@@ -1,0 +1,191 @@
+"""The user's problem, its reduction to a plain one, and the way back."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuap.arrays import spans, to_host
+from gpuap.backends.selection import Opener
+from gpuap.solve.assignment import Assignment, assign_all, first_best
+from gpuap.solve.plain import PlainProblem
+from gpuap.solve.quantile import quantile, sample_pairs
+from gpuap.solve.ranges import sparing_preference
+from gpuap.sources import Links, Source
+
+# Copies of a row tie with each other, which is slow, so they are merged. Merging changes the
+# messages, so a few light repeats are left as the textbook has them.
+HEAVY_REPEAT = 16
+FLOOR_SAMPLE = 2**12
+
+
+class Labelling(NamedTuple):
+    """A result, in the user's points."""
+
+    exemplars: np.ndarray
+    labels: np.ndarray
+    similarities: np.ndarray  # of each point to its exemplar
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What the user asked for."""
+
+    source: Source
+    weights: np.ndarray
+    seeds: np.ndarray  # from 0, and -1 for unknown
+    preference: np.ndarray | None = None  # None for the default
+    quantile: float | None = 0.5  # None for as few clusters as the links allow
+    n_clusters: int | None = None
+
+    def reduced(self, open_backend: Opener) -> "Reduction":
+        if self.preference is None and (self.seeds >= 0).any():
+            # The default counts the rows that seeds take out of the plain problem.
+            unseeded = replace(self, seeds=np.full(self.source.n, -1)).reduced(open_backend)
+            return replace(self, preference=unseeded.preference).reduced(open_backend)
+        n = self.source.n
+        preference = np.zeros(n) if self.preference is None else self.preference.copy()
+        leaders = self._seed_leaders(preference)
+        preference[leaders[leaders >= 0]] = np.inf
+        stand_in = self._stand_ins(preference, leaders)
+        kept = np.flatnonzero(stand_in == np.arange(n))
+        merged = stand_in >= 0
+        weights = np.bincount(stand_in[merged], self.weights[merged], n)[kept]
+        weights[weights == 0] = 1  # a forced point, whose own row does not matter
+        source = self.source if len(kept) == n else self.source.take(kept)
+
+        plain = PlainProblem(open_backend(source, weights), preference[kept])
+        if self.preference is None:
+            preference[:] = self._default_preference(plain)
+            plain = replace(plain, preference=preference[kept])
+        if (linked := self._without_floor(plain)) is not None:
+            plain = replace(plain, backend=open_backend(linked, weights))
+        _require_candidates(plain, kept)
+        given = preference if self.preference is None else self.preference
+        return Reduction(self, plain, given, kept, stand_in, leaders)
+
+    @cached_property
+    def _twins(self) -> np.ndarray:
+        return self.source.twins()
+
+    def _seed_leaders(self, preference: np.ndarray) -> np.ndarray:
+        """For each seeded row, and each copy of one, its group's medoid; else -1."""
+        seeds, leaders = self.seeds, np.full(self.source.n, -1)
+        if (seeds < 0).all():
+            return leaders
+        lowest, highest = np.full((2, len(seeds)), [[len(seeds)], [-1]])
+        np.minimum.at(lowest, self._twins[seeds >= 0], seeds[seeds >= 0])
+        np.maximum.at(highest, self._twins, seeds)
+        follows = (lowest == highest)[self._twins] & (preference < np.inf)
+        seeds = np.where(follows, highest[self._twins], seeds)
+        order = np.argsort(seeds, kind="stable")[np.count_nonzero(seeds < 0) :]
+        for rows in np.split(order, np.flatnonzero(np.diff(seeds[order])) + 1):
+            leaders[rows] = self._medoid(rows, preference[rows])
+        return leaders
+
+    def _medoid(self, rows: np.ndarray, preference: np.ndarray) -> int:
+        forced, totals = preference == np.inf, np.zeros(len(rows))
+        if forced.sum() > 1:
+            raise ValueError(
+                f"Rows {rows[forced][0]} and {rows[forced][1]} share a seed, but a preference of "
+                "+inf forces both to be exemplars. Change the seed or the preference of one."
+            )
+        own, weights = self.source.own()[rows], self.weights[rows]
+        for span in spans(len(rows), len(rows)):
+            S = to_host(self.source.block(rows[span], rows))
+            np.fill_diagonal(S[:, span], own[span])
+            missing = S == -np.inf
+            totals += weights[span] @ np.where(missing, 0, S)
+            totals[missing.any(axis=0)] = -np.inf
+        totals += np.where(forced, 0, -np.inf) if forced.any() else preference - own
+        if totals.max() == -np.inf:
+            raise ValueError(
+                f"No row that shares the seed of row {rows[0]} can be the exemplar of them all: "
+                "each lacks a link, or is forbidden. Change the seeds, or allow weaker links."
+            )
+        return rows[first_best(np.zeros(len(rows), int), totals, 1)[0]]
+
+    def _stand_ins(self, preference: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+        """For each row, the row of the plain problem that carries its weight, or -1."""
+        n = self.source.n
+        points, forced = np.arange(n), preference == np.inf
+        present = forced | ((self.weights > 0) & (leaders < 0))
+        stand_in = np.where(present, points, -1)
+        mergeable = present & ~forced
+        if self.preference is not None and self.n_clusters is None:
+            mergeable &= preference <= self.source.own()  # else every copy is an exemplar
+        rows = np.flatnonzero(mergeable)
+        _, group, sizes = np.unique(self._twins[rows], return_inverse=True, return_counts=True)
+        heavy = (sizes >= HEAVY_REPEAT) | (2 * len(sizes) <= len(rows))
+        if present.sum() - (sizes[heavy] - 1).sum() >= (self.n_clusters or 0):
+            favourite = rows[first_best(group, preference[rows], len(sizes))]
+            stand_in[rows] = np.where(heavy[group], favourite[group], rows)
+        return stand_in
+
+    def _default_preference(self, plain: PlainProblem) -> float:
+        if self.quantile is None:
+            return sparing_preference(plain.backend)
+        value = quantile(plain.backend, self.quantile)
+        return plain.backend.source.bounds()[0] if np.isnan(value) else value
+
+    def _without_floor(self, plain: PlainProblem) -> Source | None:
+        """The source without the links of one lowest value, if most pairs have that value.
+
+        Such a link is no better than being an exemplar, but would tie with that.
+        """
+        source = plain.backend.source
+        free = plain.allowed.all() and self.n_clusters is None
+        if not free or isinstance(source, Links) or plain.n < 3:
+            return None
+        sample = sample_pairs(source, np.ones(plain.n), FLOOR_SAMPLE)
+        if not len(sample) or not sample[0] <= plain.preference.min():
+            return None
+        floor = sample[0]
+        common = np.mean(sample == floor) > 0.45 and floor < source.bounds()[1]
+        return source.above(np.nextafter(floor, np.inf)) if common else None
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """A problem without its seeded, weightless and heavily repeated rows."""
+
+    problem: Problem
+    plain: PlainProblem
+    preference: np.ndarray  # of each of the user's points
+    kept: np.ndarray  # the user's row for each plain point
+    stand_in: np.ndarray
+    leaders: np.ndarray
+
+    def assignment(self, exemplars: np.ndarray) -> Assignment:
+        """The plain points assigned to the stand-ins of the user's `exemplars`."""
+        rows = self.stand_in[exemplars]
+        return assign_all(self.plain, np.searchsorted(self.kept, rows[rows >= 0]))
+
+    def expand(self, assignment: Assignment) -> Labelling:
+        """The result for the user's points, from that for the plain ones."""
+        exemplars, labels = assignment.exemplars, assignment.labels
+        source, points = self.problem.source, np.arange(len(self.stand_in))
+        leader = self.leaders.copy()
+        leader[self.kept] = self.kept[exemplars[labels]]
+        leader = np.where(self.stand_in >= 0, leader[self.stand_in], leader)
+        if len(weightless := np.flatnonzero(leader < 0)):
+            found = source.nearest(weightless, self.kept[exemplars]).first
+            leader[weightless] = np.where(found >= 0, found, weightless)
+        similarities = np.where(
+            leader == points, source.own(), to_host(source.pairs(points, leader))
+        )
+        return Labelling(*np.unique(leader, return_inverse=True), similarities)
+
+
+def _require_candidates(plain: PlainProblem, rows: np.ndarray) -> None:
+    if plain.allowed.all():
+        return
+    if not plain.allowed.any():
+        raise ValueError("preference is -inf for every point, so none can be an exemplar.")
+    first = plain.backend.nearest(np.flatnonzero(plain.allowed)).first
+    if len(stranded := rows[(first < 0) & ~plain.allowed]):
+        raise ValueError(
+            f"Row {stranded[0]} has a preference of -inf and no link to a point that may be an "
+            "exemplar. Give it a finite preference, or a link."
+        )

@@ -1,0 +1,1 @@
+"""The solver, written once over the protocol of the backends."""

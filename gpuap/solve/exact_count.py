@@ -1,0 +1,138 @@
+"""Exactly k clusters: search for a preference that comes close, then add or drop, and swap."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuap.backends.selection import Opener
+from gpuap.solve.assignment import Assignment, assign, assign_all
+from gpuap.solve.driver import Driver, Run
+from gpuap.solve.moves import add_gains, adds, compatible, drops
+from gpuap.solve.plain import PlainProblem
+from gpuap.solve.polish import polish
+from gpuap.sources import Links
+
+# A small problem affords more runs, and a local search from each. The best result wins.
+SMALL, RUNS_IF_SMALL, RUNS_IF_LARGE = 3000, 5, 2
+# The count of clusters goes roughly as an exemplar's cost to this power.
+USUAL_SLOPE = -0.7
+
+
+class UnreachableCount(ValueError):
+    def __init__(self, wanted: int, nearest: int) -> None:
+        super().__init__(
+            f"n_clusters={wanted} cannot be met: missing links, seeds, or forced or forbidden "
+            f"exemplars stand in the way. The nearest count found is {nearest}."
+        )
+
+
+def solve_for_count(
+    problem: PlainProblem, count: int, driver: Driver, open_backend: Opener
+) -> tuple[Run, float]:
+    """A run with `count` clusters, and the common shift of the preferences that suits it."""
+    possible = int(np.clip(count, problem.forced.sum(), problem.allowed.sum()))
+    if possible != count:
+        raise UnreachableCount(count, possible)
+    run, shift = _search(problem, count, driver, open_backend)
+    if run.assignment.count != count:
+        raise UnreachableCount(count, run.assignment.count)
+    # Move the shift to where neither an add nor a drop would pay.
+    problem = problem.shifted(shift)
+    assignment = assign(problem, run.assignment.exemplars)
+    adding, dropping = add_gains(problem, assignment), drops(problem, assignment).gain
+    return run, shift + min(max(0.0, dropping.max()), -adding.max())
+
+
+def _search(
+    problem: PlainProblem, count: int, driver: Driver, open_backend: Opener
+) -> tuple[Run, float]:
+    small = problem.n <= SMALL
+    tried = _runs(problem, count, driver, open_backend, RUNS_IF_SMALL if small else RUNS_IF_LARGE)
+    tried.sort(key=lambda pair: abs(np.log(pair[0].assignment.count / count)))
+    driver.progress.phase(f"Settling on {count:,} clusters")
+    finished = [
+        (run._replace(assignment=_resized(problem, run.assignment.exemplars, count)), shift)
+        for run, shift in (tried if small else tried[:1])
+    ]
+
+    def merit(pair: tuple[Run, float]) -> tuple[int, float]:
+        return -abs(pair[0].assignment.count - count), pair[0].assignment.best.sum()
+
+    return max(finished, key=merit)
+
+
+def _runs(
+    problem: PlainProblem, count: int, driver: Driver, open_backend: Opener, most: int
+) -> list[tuple[Run, float]]:
+    """Runs whose shifts close in on `count`, by interpolating log count against log cost."""
+    source = problem.backend.source
+    low, high = source.bounds()
+    finite = problem.preference[np.isfinite(problem.preference)]
+    typical = float(np.median(finite)) if len(finite) else low
+    cost = high - typical if typical < high else (high - low) / 2 or 1.0
+    complete = not isinstance(source, Links) and source.least == -np.inf
+    tried, logs = [], []
+    while True:
+        shift = high - cost - typical
+        run = driver.solve(problem.shifted(shift))
+        tried.append((run, shift))
+        found = run.assignment.count
+        if found == count or len(tried) == most or driver.exhausted or not len(finite):
+            return tried
+        if problem.n > SMALL and abs(found - count) < count / 10:
+            return tried
+        if problem.n > SMALL and complete and found > 2 * count:
+            return [
+                _among_exemplars(problem.shifted(shift), run, count, driver, open_backend, shift)
+            ]
+        logs.append((np.log(cost), np.log(found / count)))
+        cost = float(np.exp(_next_guess(logs)))
+
+
+def _next_guess(logs: list[tuple[float, float]]) -> float:
+    """The log cost at which log(found / wanted) should be 0, given some pairs of the two."""
+    many, few = [p for p in logs if p[1] > 0], [p for p in logs if p[1] < 0]
+    if many and few:
+        (x0, y0), (x1, y1) = max(many), min(few)
+        return x0 + (x1 - x0) * float(np.clip(y0 / (y0 - y1), 0.1, 0.9))
+    x, y = logs[-1]
+    slope = (y - logs[-2][1]) / (x - logs[-2][0]) if len(logs) > 1 else USUAL_SLOPE
+    return x - y / float(np.clip(slope, -4, -0.3))
+
+
+def _among_exemplars(
+    problem: PlainProblem, run: Run, count: int, driver: Driver, open_backend: Opener, shift: float
+) -> tuple[Run, float]:
+    """Search among a run's exemplars, each as heavy as its cluster: few clusters are slow work."""
+    backend, exemplars = problem.backend, run.assignment.exemplars
+    weights = np.bincount(run.assignment.labels, backend.weights)
+    coarse = open_backend(backend.source.take(exemplars), weights)
+    found, further = _search(
+        replace(problem, backend=coarse, preference=problem.preference[exemplars]),
+        count,
+        driver,
+        open_backend,
+    )
+    assignment = assign_all(problem, exemplars[found.assignment.exemplars])
+    return run._replace(assignment=assignment), shift + further
+
+
+def _resized(problem: PlainProblem, exemplars: np.ndarray, count: int) -> Assignment:
+    """The exemplars brought to `count`, or as near as the links allow, and then swapped."""
+    assignment, stuck = assign(problem, exemplars), False
+    while gap := abs(assignment.count - count):
+        if assignment.count < count:
+            moves = adds(assignment, add_gains(problem, assignment)).ranked(-np.inf)
+        else:
+            moves = drops(problem, assignment).ranked(-np.inf)
+        if len(moves.gain):
+            # A part of the way at a time, since each move changes what the others are worth.
+            moves = compatible(
+                moves.pick(slice(-(-gap // 2))), assignment, apart=assignment.count > count
+            )
+            assignment, stuck = assign(problem, moves.applied(assignment)), False
+        elif stuck:
+            return assignment
+        else:
+            assignment, stuck = polish(problem, assignment, same_count=True), True
+    return polish(problem, assignment, same_count=True)
