@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import warnings
+from copy import copy
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -13,13 +14,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from gpuap.arrays import array_module, is_sparse, to_host
-from gpuap.boxes.inputs import as_matrix, standardize
+from gpuap.boxes.inputs import as_matrix, check_layout, standardize
 from gpuap.boxes.model import Model
 from gpuap.boxes.regression import Regression
 from gpuap.boxes.search import Search
 from gpuap.boxes.selection import Goal, extract_in_sequence, extract_jointly
 from gpuap.boxes.summary import Summary
-from gpuap.boxes.table import Table
+from gpuap.boxes.table import Table, cut
 
 SIGNS = {"both": (1, -1), "positive": (1,), "negative": (-1,)}
 AUTO_OR_COUNT = [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")]
@@ -73,7 +74,7 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
     Examples
     --------
     >>> X = [[3, 3, 0, 0], [3, 5, 2, 2], [0, 2, 2, 2], [0, 2, 2, 2]]
-    >>> BoxClustering(2, fit_intercept=False).fit(X).intensities_.round(6)
+    >>> np.sort(BoxClustering(2, fit_intercept=False).fit(X).intensities_).round(6)
     array([2., 3.])
     """
 
@@ -143,7 +144,8 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
     def residual(self, X: Any) -> Any:
         """X less the reconstruction: dense, and NaN where X is. A DataFrame stays one."""
         check_is_fitted(self)
-        matrix = self._fitted_matrix(X)
+        check_layout(X, self.row_names_, self.column_names_)
+        matrix = as_matrix(X)
         dense = matrix.toarray() if is_sparse(matrix) else matrix
         residual = dense - self._reconstruct(array_module(dense))
         if isinstance(X, pd.DataFrame):
@@ -152,22 +154,21 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
 
     def get_names(self, i: int) -> tuple[list, list]:
         """The names of box i's rows and of its columns."""
-        return self.row_names_[self.rows_[i]].tolist(), self.column_names_[
-            self.columns_[i]
-        ].tolist()
+        rows, columns = self.get_indices(i)
+        return self.row_names_[rows].tolist(), self.column_names_[columns].tolist()
 
     def get_submatrix(self, i: int, data: Any) -> Any:
         """Box i's cells of `data`. A DataFrame, sparse matrix or CuPy array stays one."""
+        check_layout(data, self.row_names_, self.column_names_)
         rows, columns = self.get_indices(i)
         if isinstance(data, pd.DataFrame):
             return data.iloc[rows, columns]
-        matrix, xp = as_matrix(data), array_module(data)
-        return matrix[xp.asarray(rows)][:, xp.asarray(columns)]
+        return cut(as_matrix(data), rows, columns)
 
     def summary(self, max_names: int | None = 12) -> Summary:
         """The boxes with up to `max_names` of their rows and columns, for `print` or for rich."""
         check_is_fitted(self)
-        return Summary(self, max_names)
+        return Summary(copy(self), max_names)
 
     def _extract(self, table: Table) -> tuple[Model, np.ndarray]:
         """The model, and its boxes' contributions."""
@@ -198,25 +199,6 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in self.column_names_):
             self.feature_names_in_ = self.column_names_.to_numpy(dtype=object)
-
-    def _fitted_matrix(self, X: Any) -> Any:
-        """X as a matrix, if it is laid out as the table that was fitted."""
-        matrix = as_matrix(X)
-        names = self.row_names_, self.column_names_
-        if matrix.shape != (shape := tuple(map(len, names))):
-            raise ValueError(
-                f"The boxes were fitted to a table of shape {shape}, but X has shape "
-                f"{matrix.shape}. Pass the table that was fitted."
-            )
-        if isinstance(X, pd.DataFrame) and not all(
-            isinstance(fitted, pd.RangeIndex) or fitted.equals(given)
-            for fitted, given in zip(names, X.axes, strict=True)
-        ):
-            raise ValueError(
-                "X's rows or columns differ in name or order from those that were fitted. "
-                "Pass X.loc[model.row_names_, model.column_names_]."
-            )
-        return matrix
 
     def _reconstruct(self, xp: Any) -> Any:
         weighted_rows = xp.asarray(self.rows_.T * self.intensities_)

@@ -1,6 +1,8 @@
 """From a user's table to one that the search can work on."""
 
 import math
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,19 +17,16 @@ def as_matrix(X: Any) -> Any:
     """X as a float64 array or CSR matrix, where it lives. It may share X's memory."""
     if isinstance(X, pd.DataFrame):
         X = X.infer_objects()
-        text = [name for name, dtype in X.dtypes.items() if dtype.kind not in "biufcO"]
-        text += [name for name, cells in X.items() if cells.dtype.kind == "O" and _has_text(cells)]
-        if text:
+        if text := [name for name, cells in X.items() if not _holds_numbers(cells)]:
             raise ValueError(
                 f"Box clustering needs numbers, but the columns {text[:5]} hold something else. "
                 "Drop them, or use X.set_index(...) if one holds the rows' names."
             )
-        if not all(
-            isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in X.dtypes
-        ):
-            X = X.mask(X.isna(), np.nan).to_numpy(dtype=float, na_value=np.nan)
-        elif X.size:
+        sparse = (isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in X.dtypes)
+        if X.size and all(sparse):
             X = X.sparse.to_coo()
+        else:
+            X = X.mask(X.isna(), np.nan).to_numpy(dtype=float, na_value=np.nan)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     if on_device(X):
@@ -45,8 +44,27 @@ def as_matrix(X: Any) -> Any:
         ) from None
 
 
-def _has_text(cells: pd.Series) -> bool:
-    return not pd.api.types.is_any_real_numeric_dtype(pd.Series([0.0, *cells.dropna().unique()]))
+def _holds_numbers(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "biuf" or all(
+        isinstance(cell, Real | Decimal | np.bool_) for cell in cells.dropna().unique()
+    )
+
+
+def check_layout(X: Any, rows: pd.Index, columns: pd.Index) -> None:
+    """Refuse a table that is not laid out as the one with these names, which was fitted."""
+    shape, given = (len(rows), len(columns)), X.shape if hasattr(X, "shape") else np.shape(X)
+    if given != shape:
+        raise ValueError(
+            f"The boxes were fitted to a table of shape {shape}, but X has shape {given}. "
+            "Pass the table that was fitted."
+        )
+    for fitted, names in zip((rows, columns), getattr(X, "axes", ()), strict=False):
+        newly_named = isinstance(fitted, pd.RangeIndex) and not names.isin(fitted).all()
+        if not (newly_named or fitted.equals(names)):
+            raise ValueError(
+                "X's rows or columns differ in name or order from those that were fitted. "
+                "Pass X.loc[model.row_names_, model.column_names_]."
+            )
 
 
 def standardize(matrix: Any, centre: bool) -> tuple[Table, float, float]:

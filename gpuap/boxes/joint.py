@@ -13,6 +13,7 @@ from gpuap.boxes.residual import Residual
 
 ROUGH = 0.01  # while boxes come and go, regrowing stops at this share of the weakest box's gain
 CLEAR = 0.1  # a box is halved if that gains this share of what the box itself does
+MOSTLY = 0.5  # a hole has this share of its cells in the box that it cancels
 POWER_STEPS = 8
 
 
@@ -71,7 +72,17 @@ class JointFitter:
                 break
         return fit
 
-    def untangle(self, fit: Fit, price: float) -> Fit:
+    def settle(self, grown: Model, most: int, price: float, rng: np.random.Generator) -> Fit:
+        """The best reading, in at most `most` boxes, of a model that has just gained one."""
+        whole = self._untangle(self.refit(grown, price), price)
+        readings = []
+        for fit in whole, *self._halved(whole, price, rng):
+            while fit.model.n_boxes > most:
+                fit = self.refit(fit.model.without(fit.weakest), price)
+            readings.append(fit)
+        return min(readings, key=lambda each: each.cost(price))
+
+    def _untangle(self, fit: Fit, price: float) -> Fit:
         """Try the last box as a hole in another, and keep the better reading.
 
         Two boxes that share some rows and columns are often found as one that spans both, and then
@@ -81,25 +92,30 @@ class JointFitter:
         model, hole = fit.model, fit.model.n_boxes
         if hole < 2:
             return fit
-        overlaps, intensities = model.normal_equations()[0][hole], to_host(model.intensities)
-        inside = (overlaps / overlaps[hole] * (intensities * intensities[hole] < 0))[1:]
-        if inside.max() < 0.5:
+        overlaps, signs = (
+            model.normal_equations()[0][1:, 1:],
+            np.sign(to_host(model.intensities[1:])),
+        )
+        # [a, b]: the share of box b that lies in box a, if their signs differ
+        inside = overlaps / overlaps.diagonal() * (signs[:, None] != signs)
+        if inside[:, -1].max() < MOSTLY:
             return fit
-        span = int(inside.argmax()) + 1
+        span = int(inside[:, -1].argmax()) + 1
+        holes = np.flatnonzero(inside[span - 1] >= MOSTLY) + 1
         (rows, columns), (hole_rows, hole_columns) = model.box(span), model.box(hole)
         parts = (rows * (1 - hole_rows), columns), (rows, columns * (1 - hole_columns))
-        parted = self._refit_with(model.without(span, hole), parts, price)
+        parted = self._refit_with(model.without(span, *holes), parts, price)
         return min(fit, parted, key=lambda each: each.cost(price))
 
-    def halve(self, fit: Fit, price: float, rng: np.random.Generator) -> Fit:
-        """Try the last box as two, and keep the better reading.
+    def _halved(self, fit: Fit, price: float, rng: np.random.Generator) -> list[Fit]:
+        """The fit with its last box as two, if that is clearly better.
 
         If two were found as one, the residual in the box is a chequerboard, whose squares are told
         apart by the signs of its first singular vectors.
         """
         model, box, xp = fit.model, fit.model.n_boxes, fit.model.table.xp
         if not box:
-            return fit
+            return []
         residual = Residual(model.within(box))
         across = xp.asarray(rng.normal(size=(1, residual.table.shape[1])))
         for _ in range(POWER_STEPS):
@@ -112,7 +128,7 @@ class JointFitter:
         others = model.rows[box] - rows, model.columns[box] - columns
         parted = self._refit_with(model.without(box), [(rows, columns), others], price)
         # The halves of a true box gain a little too, from the boxes not yet found.
-        return parted if fit.cost(price) - parted.cost(price) > CLEAR * fit.losses[-1] else fit
+        return [parted] if fit.cost(price) - parted.cost(price) > CLEAR * fit.losses[-1] else []
 
     def _refit_with(self, rest: Model, parts: Iterable[tuple[Array, Array]], price: float) -> Fit:
         for rows, columns in parts:

@@ -17,11 +17,12 @@ from gpuap.boxes.model import Model
 from gpuap.boxes.residual import Residual
 
 SIGNIFICANCE = 0.05
+HOST = 0.1  # a box must also beat the noise in each other box that holds this share of it
 BINS = 2**16
 
 
 def beats_noise(model: Model, rows: Array, columns: Array, fit_intercept: bool) -> bool:
-    """Whether this box stands out from the residual of the table, and of the box it lies in."""
+    """Whether this box stands out from the residual of the table, and of the boxes it lies in."""
     residual = Residual(model)
     level, size = residual.mean_in(rows, columns)
     if size * level**2 <= model.table.rounding:
@@ -38,7 +39,7 @@ def beats_noise(model: Model, rows: Array, columns: Array, fit_intercept: bool) 
 
     # In counts and in 0/1 tables, cells vary far more inside the boxes than around them.
     shared = to_host((model.rows @ rows[0]) * (model.columns @ columns[0]))
-    hosts = np.flatnonzero(2 * shared[1:] > shared[0]) + 1
+    hosts = np.flatnonzero(shared[1:] > HOST * shared[0]) + 1
     return all(_rate(level, *_distribution(Residual(model.within(box)))) > needed for box in hosts)
 
 

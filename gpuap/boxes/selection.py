@@ -74,9 +74,7 @@ def extract_jointly(
         if _last_gain(grown) <= model.table.rounding:
             break
         misses = goal.misses(misses, fit.model, grown, fit.unexplained)
-        new = joint.halve(joint.untangle(joint.refit(grown, price), price), price, search.rng)
-        while new.model.n_boxes > goal.n_boxes:
-            new = joint.refit(new.model.without(new.weakest), price)
+        new = joint.settle(grown, goal.n_boxes, price, search.rng)
         gained = fit.cost(price) - new.cost(price)
         if fit.model.n_boxes == goal.n_boxes and gained <= ROUGH * fit.losses.min():
             break

@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console, Group
@@ -19,6 +19,30 @@ class Summary:
 
     model: "BoxClustering"
     max_names: int | None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything, with every name, as plain values that `json.dumps` takes."""
+        model = self.model
+        boxes = []
+        for i in range(model.n_boxes_):
+            rows, columns = ([_plain(name) for name in names] for names in model.get_names(i))
+            boxes.append(
+                {
+                    "box": i,
+                    "intensity": float(model.intensities_[i]),
+                    "contribution": float(model.contributions_[i]),
+                    "rows": rows,
+                    "columns": columns,
+                }
+            )
+        return {
+            "n_rows": len(model.row_names_),
+            "n_columns": len(model.column_names_),
+            "n_boxes": model.n_boxes_,
+            "intercept": model.intercept_,
+            "unexplained": model.unexplained_,
+            "boxes": boxes,
+        }
 
     def __rich__(self) -> Group:
         model = self.model
@@ -58,6 +82,10 @@ class Summary:
         shown = [printable(name) for name in names[: self.max_names]]
         more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
         return Text.assemble((f"({len(names):,}) ", "bold"), ", ".join(shown), (more, "dim"))
+
+
+def _plain(name: object) -> int | str:
+    return name if isinstance(name, int) else str(name)
 
 
 def printable(name: object) -> str:

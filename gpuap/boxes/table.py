@@ -54,7 +54,6 @@ class Table:
         return ROUNDING * self.squares
 
     def cut(self, rows: Array, columns: Array) -> "Table":
-        """A copy of these rows and columns, given as rising indices."""
         return Table(cut(self.values, rows, columns), cut(self.gaps, rows, columns))
 
     def sums(self, sets: Array) -> Array:
@@ -85,8 +84,10 @@ def row_sums(matrix: Any, sets: Array) -> Array:
 
 
 def cut(matrix: Any, rows: Array, columns: Array) -> Any:
+    """A copy of these rows and columns, given as indices on the host or the device."""
     if matrix is None:
         return None
+    rows, columns = map(array_module(matrix).asarray, (rows, columns))
     if not is_sparse(matrix):
         return matrix[rows[:, None], columns]
     part = matrix[rows][:, columns]
