@@ -1,0 +1,5 @@
+"""`python -m gpuap`."""
+
+from gpuap.cli import main
+
+raise SystemExit(main())

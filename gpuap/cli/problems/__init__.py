@@ -1,0 +1,1 @@
+"""From files and flags to what the estimator is given. `load.py` picks the kind of problem."""

@@ -1,0 +1,130 @@
+"""Problems whose file holds the similarities themselves."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse
+
+from gpuap.cli.files.reading import Matrix, as_table
+from gpuap.cli.files.table import TEXT, Table
+from gpuap.cli.problems import lists
+from gpuap.cli.problems.columns import Roles
+from gpuap.cli.problems.edges import best_links, is_one_way, read_edges
+from gpuap.cli.problems.square import is_square, read_square
+from gpuap.cli.wording import count, listing
+
+Preferences = tuple[pa.Array | None, np.ndarray] | None
+
+
+def similarities(
+    found: Table | Matrix, options: Namespace, wanted: dict[str, str], preferences: Preferences
+) -> tuple[Any, Roles, list[str]]:
+    """The matrix of similarities, its table of points, and notes on both."""
+    absent = np.inf if options.distances else -np.inf
+    if isinstance(found, np.ndarray) and (options.edges or len(found) != found.shape[1] == 3):
+        found = as_table(found, options.file)
+    if isinstance(found, Table) and (options.edges or not is_square(found)):
+        S, roles, notes = _from_edges(found, options, wanted, preferences, absent)
+    else:
+        if isinstance(found, Table):
+            S, ids = read_square(found, absent, bool(options.undirected), options.skip_incomplete)
+        else:
+            S, ids = found, None
+        if S.shape[0] != S.shape[1]:
+            raise ValueError(
+                f"--precomputed needs a square matrix, but {options.file} has shape {S.shape}. "
+                "If its rows are features, leave out --precomputed."
+            )
+        roles, notes = lists.points_of_matrix(S.shape[0], ids, options, wanted), []
+        if ids is not None and options.ids:
+            S = _in_listed_order(S, ids, roles)
+    if scipy.sparse.issparse(S):
+        # Not S.astype, which would add up repeated pairs.
+        S.data = S.data.astype(float) * (-1 if options.distances else 1)
+        return _links(S, options, notes), roles, notes
+    if options.distances:
+        S = np.negative(S, dtype=np.result_type(S.dtype, np.float32))
+    kind = "distances" if options.distances else "similarities"
+    return _mirrored(S) if options.undirected else S, roles, [f"A square table of {kind}"]
+
+
+def _from_edges(
+    table: Table,
+    options: Namespace,
+    wanted: dict[str, str],
+    preferences: Preferences,
+    absent: float,
+) -> tuple[Any, Roles, list[str]]:
+    edges = read_edges(table, options.edges, absent, options.skip_incomplete)
+    source, ids = options.ids or options.preference_file or table.source, edges.ids
+    if options.ids:
+        roles = lists.read_ids(
+            options.ids, wanted, options.encoding, lambda ids: lists.has_title(ids, edges.ids)
+        )
+    else:
+        lists.require_table_for(wanted)
+        if preferences is not None:  # it covers the points that no edge has, too
+            ids = preferences[0] or _counted(edges.numbers, len(preferences[1]), source)
+        roles = lists.listed_points(ids, len(ids), source)
+    lists.require_distinct(roles)
+    notes = ["Edges: from {} to {}, with the values in {}".format(*edges.columns)]
+    if others := [name for name in table.columns if name not in edges.columns]:
+        notes.append(f"Left out: {listing(others)}")
+    if edges.skipped:
+        notes.append(f"Skipped {count(edges.skipped, 'incomplete edge')}")
+    return edges.matrix(roles.ids(), source), roles, notes
+
+
+def _counted(numbers: np.ndarray | None, n: int, path: str) -> pa.Array:
+    """The ids of n numbered points."""
+    if numbers is None:
+        raise ValueError(
+            f"{path} does not say which named point each preference is for. Put each one's id "
+            "before it, or list the points in the same order with --ids."
+        )
+    first = min(numbers[0], 1)
+    if numbers[-1] >= first + n:
+        raise ValueError(
+            f"{path} has {count(n, 'preference')}, but there is a point {numbers[-1]}."
+        )
+    return pa.array(np.arange(first, first + n)).cast(TEXT)
+
+
+def _in_listed_order(S: np.ndarray, ids: pa.Array, roles: Roles) -> np.ndarray:
+    places = pc.index_in(roles.ids(), ids)
+    if places.null_count == len(ids):  # other names for the same rows
+        return S
+    lists.require_distinct(roles)
+    if places.null_count:
+        stranger = roles.ids().filter(places.is_null())[0]
+        raise ValueError(
+            f"{roles.table.source} lists '{stranger}', which the matrix does not have."
+        )
+    return S[np.ix_(places, places)]
+
+
+def _mirrored(S: np.ndarray) -> np.ndarray:
+    """The better value of each pair. A triangle of zeros is only a filler."""
+    for half in S, S.T:
+        if not np.triu(half, 1).any():
+            return half + np.tril(half, -1).T
+    return np.maximum(S, S.T)
+
+
+def _links(edges: Any, options: Namespace, notes: list[str]) -> Any:
+    links = best_links(edges, bool(options.undirected))
+    if options.undirected is None and is_one_way(links):
+        raise ValueError(
+            f"{options.file} lists its pairs in one direction only. Pass --undirected if each "
+            "goes both ways, or --directed if only the second point can stand for the first."
+        )
+    n = links.shape[0]
+    alone = n - len(np.union1d(np.flatnonzero(np.diff(links.indptr)), links.indices))
+    notes.append(f"{count(links.nnz, 'one-way link')} among {count(n, 'point')}")
+    notes[-1] += f", {alone:,} of them with none" if alone else ""
+    if loops := int((edges.row == edges.col).sum()):
+        notes.append(f"Left out {count(loops, 'edge')} from a point to itself")
+    return links
