@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from gpuap.functions import affinity_propagation as affinity_propagation
     from gpuap.functions import preference_path as preference_path
     from gpuap.functions import preference_range as preference_range
+    from gpuap.hierarchy import Hierarchy as Hierarchy
+    from gpuap.sampled import leveraged as leveraged
 
 __version__ = "0.1.0"
 
@@ -16,7 +18,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "AffinityPropagation": "gpuap.estimator",
     "BoxClustering": "gpuap.boxes",
+    "Hierarchy": "gpuap.hierarchy",
     "affinity_propagation": "gpuap.functions",
+    "leveraged": "gpuap.sampled",
     "preference_path": "gpuap.functions",
     "preference_range": "gpuap.functions",
 }
