@@ -172,9 +172,9 @@ class Reduction:
         if len(weightless := np.flatnonzero(leader < 0)):
             found = source.nearest(weightless, self.kept[exemplars]).first
             leader[weightless] = np.where(found >= 0, found, weightless)
-        similarities = np.where(
-            leader == points, source.own(), to_host(source.pairs(points, leader))
-        )
+        # A kernel may find a pair just at the least similarity that NumPy rounds to just under.
+        linked = np.maximum(to_host(source.pairs(points, leader)), source.least)
+        similarities = np.where(leader == points, source.own(), linked)
         return Labelling(*np.unique(leader, return_inverse=True), similarities)
 
 

@@ -82,7 +82,9 @@ class DenseBackend:
         i, k = np.nonzero(between)
         return Tally(below, at_low, at_high, above, s[i, k], w[i] * w[k])
 
-    def messages(self, diagonal: np.ndarray, damping: float, lead: float) -> DenseMessages:
+    def messages(
+        self, diagonal: np.ndarray, damping: float, lead: float, length: int
+    ) -> DenseMessages:
         return DenseMessages(self.S, diagonal, damping, lead)
 
     def nearest(self, exemplars: np.ndarray) -> TopTwo:
@@ -96,7 +98,7 @@ class DenseBackend:
         np.fill_diagonal(terms, swaps.cap)
         rows = np.flatnonzero(swaps.groups >= 0)
         entries = np.ones(len(rows)), (swaps.groups[rows], rows)
-        totals = scipy.sparse.csr_array(entries, (swaps.count, len(terms))) @ terms
+        totals = scipy.sparse.csr_array(entries, (swaps.n_groups, len(terms))) @ terms
         values = np.where(totals > 0, totals + swaps.bonus, -np.inf)
         return values.argmax(axis=1), values.max(axis=1)
 

@@ -31,8 +31,8 @@ class Tally(NamedTuple):
 class Swaps(NamedTuple):
     """What to maximise for each group of rows. See `Backend.best_swaps`."""
 
-    groups: np.ndarray  # of each row, from 0 to count - 1, or -1 for none
-    count: int
+    groups: np.ndarray  # of each row, from 0, or -1 for none
+    n_groups: int
     floor: np.ndarray
     cap: np.ndarray
     bonus: np.ndarray
@@ -58,9 +58,10 @@ class Backend(Protocol):
 
     def tally(self, low: float, high: float) -> Tally: ...
 
-    def messages(self, diagonal: np.ndarray, damping: float, lead: float) -> Messages:
-        """Start a run with s(k,k) = diagonal[k]. Where that is -inf, k is nobody's candidate.
+    def messages(self, diagonal: np.ndarray, damping: float, lead: float, length: int) -> Messages:
+        """Start a run of at most `length` iterations, with s(k,k) = diagonal[k].
 
+        Where that is -inf, k is nobody's candidate.
         A row with a single candidate prefers it by `lead` to the missing second one.
         """
 

@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpuap.arrays import to_host
 from gpuap.backends.dense import DenseBackend
+from gpuap.backends.listed.backend import ListedBackend
 from gpuap.backends.protocol import Backend
 from gpuap.sources import Source
 
@@ -33,8 +35,8 @@ def backends(choice: Any, n_jobs: int | None) -> Iterator[Opener]:
             chosen = "numpy" if source.n < SMALL else "cpu"
         if chosen == "numpy":
             return DenseBackend(source, weights)
-        from gpuap.backends.cpu import cpu_backend
+        from gpuap.backends.cpu import CpuKernels
 
-        return cpu_backend(source, weights, n_jobs)
+        return ListedBackend.local(CpuKernels(n_jobs), source.moved(to_host), weights)
 
     yield open_backend

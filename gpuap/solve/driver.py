@@ -63,12 +63,14 @@ class Driver:
     ) -> tuple[np.ndarray, bool, list[np.ndarray]]:
         self.progress.phase(f"Passing messages at damping {damping:g}")
         diagonal, lead = self._diagonal(problem)
-        messages = problem.backend.messages(diagonal, damping, lead)
         watch = Watch(problem.n, damping, self.stop, self.convergence_iter)
         length = max(round(ATTEMPT_LENGTH / (1 - damping)), 2 * self.convergence_iter)
+        if self.max_iter is not None:
+            length = self.max_iter - self.iterations
+        messages = problem.backend.messages(diagonal, damping, lead, length)
         history: list[np.ndarray] = []
         converged = False
-        for _ in range(length if self.max_iter is None else self.max_iter - self.iterations):
+        for _ in range(length):
             before = watch.count
             watch.update(messages)
             self.iterations += 1
@@ -94,12 +96,14 @@ class Driver:
         # Past this limit a cost changes no optimum, but would swamp the digits of the sums.
         limit = max(0.0, cost[free].min()) + problem.n * spread
         cost = np.where(free, np.minimum(cost, limit), 0.0)
-        size = np.where(cost == 0, spread, np.abs(cost))
+        # An offset makes a preference large, and one huge similarity a cost: take the smaller.
+        sizes = np.abs([cost, problem.preference])
+        size = np.where(cost == 0, spread, sizes.min(axis=0, where=sizes > 0, initial=np.inf))
         jitter = JITTER * size * np.random.default_rng(self.seed).random(problem.n)
         diagonal = np.where(free, high - cost - jitter, -np.inf)
         # A preference over all of its row's similarities keeps a point an exemplar throughout.
         diagonal[problem.forced] = high[problem.forced] + spread
-        return diagonal, 2 * float((size + jitter)[free].max())
+        return diagonal, 2 * float((np.abs(cost) + jitter)[free].max())
 
 
 def _is_trivial(problem: PlainProblem) -> bool:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from gpuap.backends.protocol import Messages
+from gpuap.backends.protocol import NEVER, Messages
 
 # Times are in units of 1 / (1 - damping) iterations, over which a message is forgotten.
 WARM_UP = 20  # healthy runs swing wildly for this long
 SWING_WINDOW = 5
 FLICKER_SHARE = 0.02
+FORBIDDEN = NEVER * 1e-12  # the r(k,k) of a forbidden point is under this from the start
 
 
 class Watch:
@@ -34,7 +35,7 @@ class Watch:
             watched = np.stack(messages.own())
             # Dividing out the damping measures the distance to a fixed point, not the step.
             change = np.abs(watched - self.watched).max(axis=0) / (1 - self.damping)
-            moved = np.flatnonzero((change >= self.stop) & np.isfinite(watched).all(axis=0))
+            moved = np.flatnonzero((change >= self.stop) & (watched[0] > FORBIDDEN))
         self.watched, self.changed[moved] = watched, self.iteration
         self.stable = self.stable + 1 if not len(moved) else int(isinstance(self.stop, str))
 

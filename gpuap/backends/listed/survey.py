@@ -1,0 +1,139 @@
+"""Passes over all the columns of some rows: for their near lists, and for the quantile."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuap.arrays import Array, to_host
+from gpuap.backends.listed.kernels import Kernels
+from gpuap.backends.listed.layout import curve_of, padded
+from gpuap.backends.listed.screens import screener_of
+from gpuap.backends.listed.structs import GROUP, TILE, Census, Field, Graph, Near, Shortlists
+from gpuap.sources import Points, Source, SparsePoints
+
+ENTRY_BYTES = 12
+GROWTH = 4
+SHORTLIST_ENTRIES = 2**10  # a batch has fewer rows once their shortlists are longer than this
+
+
+class NearPolicy(NamedTuple):
+    """How long near lists are. This moves work between lists and sweeps, and changes no result."""
+
+    first: int  # the room of a first shortlist, which ends about two thirds full
+    most: int
+    pool: int  # entries in all
+
+    @classmethod
+    def suiting(cls, source: Source, rows: int, budget: int) -> "NearPolicy":
+        n, width = source.n, source.data.shape[1]
+        tiled = isinstance(source, Points)
+        if tiled and width <= 3 and curve_of(source).is_straight:
+            return cls(0, 0, 0)  # boxes prune so well that sweeps are quicker
+        pool = min(budget // ENTRY_BYTES, max(40_000_000 * rows // n, 400 * rows), 2 * rows * n)
+        first = min(512 if width > 64 else 256, pool // rows)
+        return cls(first, n // 4 if tiled and width <= 64 else n, pool)
+
+
+class Counted(NamedTuple):
+    """The weight of the pairs in each class of a `Census`, and the kept ones."""
+
+    counts: np.ndarray
+    raw: np.ndarray
+    weights: np.ndarray
+
+
+class Surveyor:
+    """Owns the near lists of a range of rows."""
+
+    def __init__(
+        self, kernels: Kernels, source: Source, field: Field, rows: range, policy: NearPolicy
+    ) -> None:
+        self.kernels, self.field, self.rows, self.policy = kernels, field, rows, policy
+        self.symmetric = isinstance(source, Points | SparsePoints)
+        self.screener = screener_of(source, field)
+        self.room = np.zeros(field.n, np.int64)  # of each row's last shortlist
+        self.unlisted = policy.first >= TILE and not isinstance(field.store, Graph)
+        self._near = self._empty_lists(source.bounds()[1])
+
+    @property
+    def near(self) -> Near:
+        if self.unlisted:
+            self._first_pass(np.empty(0))
+        return self._near
+
+    def census(self, edges: np.ndarray) -> Counted:
+        parts = self._first_pass(edges)
+        counts, raw, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
+        both = 2 if self.symmetric else 1
+        return Counted(both * counts.reshape(-1, 6).sum(axis=0), raw, both * weights)
+
+    def grow(self, rows: np.ndarray) -> None:
+        """Lengthen the rows' lists, as far as the pool allows. The rest stay as they are."""
+        near, xp = self.near, self.kernels.xp
+        near.may_grow[xp.asarray(rows)] = False
+        lengths = self.room[rows]
+        for length in np.unique(lengths):
+            waiting, room = rows[lengths == length], min(GROWTH * int(length), self.policy.most)
+            while len(waiting) and (fit := (self.policy.pool - int(near.used[0])) // room):
+                self._pass(waiting[:fit], room, np.empty(0))
+                waiting = waiting[fit:]
+
+    def _first_pass(self, edges: np.ndarray) -> list[Counted]:
+        room, self.unlisted = self.policy.first * self.unlisted, False
+        return self._pass(np.arange(self.rows.start, self.rows.stop), room, edges)
+
+    def _pass(self, rows: np.ndarray, room: int, edges: np.ndarray) -> list[Counted]:
+        most = self.kernels.survey_shape[0]
+        size = max(TILE, most * SHORTLIST_ENTRIES // max(room, SHORTLIST_ENTRIES))
+        batches = [rows[start : start + size] for start in range(0, len(rows), size)]
+        parts = self.kernels.each(lambda batch: self._batch(batch, room, edges), batches)
+        if room:
+            self.room[rows] = room
+            self._near.may_grow[self.kernels.xp.asarray(rows)] = room < self.policy.most
+        return parts
+
+    def _batch(self, batch: np.ndarray, room: int, edges: np.ndarray) -> Counted:
+        xp, size = self.kernels.xp, len(batch)
+        rows, capacity = xp.asarray(batch), size * (64 + self.field.n // 32) * bool(len(edges))
+        while True:
+            shortlists = Shortlists(
+                xp.full(size, np.nextafter(self.field.least, -np.inf)),
+                xp.zeros(size, np.int32),
+                xp.empty((size, room), np.uint32),
+                xp.empty((size, room)),
+            )
+            kept = xp.empty(capacity), xp.empty(capacity), xp.zeros(1, np.int64)
+            census = Census(xp.asarray(edges), self.symmetric, xp.zeros((size, 6)), *kept)
+            self._survey(rows, int(batch[size // 2]), shortlists, census)
+            if (found := int(census.kept[0]) if len(edges) else 0) <= capacity:
+                break
+            capacity = found
+        if room:
+            self.kernels.settle(self.field, rows, shortlists, self._near)
+        counts = (self.field.weights[rows][:, None] * census.counts).sum(axis=0)
+        parts = counts, census.kept_raw[:found].copy(), census.kept_weight[:found].copy()
+        return Counted(*map(to_host, parts))
+
+    def _survey(self, rows: Array, middle: int, shortlists: Shortlists, census: Census) -> None:
+        """Visit the columns outward through the k-d tree, so that the bars rise early."""
+        xp, groups = self.kernels.xp, padded(self.field.n) // (TILE * GROUP)
+        outward = np.argsort(np.arange(groups) ^ (middle // (TILE * GROUP)))
+        if self.screener is None:
+            self.kernels.survey(self.field, None, rows, xp.asarray(outward), shortlists, census)
+            return
+        screen, width = self.screener(rows), self.kernels.survey_shape[1]
+        for first in outward[outward % width == 0].tolist():
+            last = min(first + width, groups)
+            block = screen(slice(first * TILE * GROUP, last * TILE * GROUP))
+            self.kernels.survey(self.field, block, rows, xp.arange(first, last), shortlists, census)
+
+    def _empty_lists(self, highest: float) -> Near:
+        xp, n, store = self.kernels.xp, self.field.n, self.field.store
+        may_grow, used = xp.zeros(n, bool), xp.zeros(1, np.int64)
+        if isinstance(store, Graph):
+            start, count = store.indptr[:-1], xp.diff(store.indptr).astype(np.int32)
+            tau, slop = xp.full(n, -np.inf), xp.full(n, np.inf)
+            return Near(start, count, tau, slop, may_grow, store.indices, store.values, used)
+        pool = xp.empty(self.policy.pool, np.uint32), xp.empty(self.policy.pool)
+        start, count = xp.zeros(n, np.int64), xp.zeros(n, np.int32)
+        return Near(start, count, xp.full(n, highest), xp.zeros(n), may_grow, *pool, used)
