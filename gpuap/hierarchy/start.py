@@ -1,0 +1,84 @@
+"""The clusters at the foot of a hierarchy, and the similarities that merge them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from gpuap.arrays import to_host
+from gpuap.inputs import ABYSS
+from gpuap.report.result import Result
+from gpuap.sources import Matrix, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    source: Source
+    labels: np.ndarray
+    exemplars: np.ndarray
+    weights: np.ndarray
+    allowed: np.ndarray  # where a point may be an exemplar
+
+    @classmethod
+    def from_model(cls, model: Any) -> Self:
+        result = Result(model)
+        exemplars, weights = result.exemplars, result.weights.copy()
+        weights[exemplars[result.cluster_weights == 0]] = 1  # or it would have no mean
+        allowed = (model._preferences > -np.inf) & (weights > 0)
+        allowed[exemplars] = True
+        return cls(_uncut(result.source), result.labels, exemplars, weights, allowed)
+
+    @classmethod
+    def from_points(cls, source: Source) -> Self:
+        points = np.arange(source.n)
+        return cls(_uncut(source), points, points, np.ones(source.n), np.ones(source.n, bool))
+
+    @property
+    def count(self) -> int:
+        return len(self.exemplars)
+
+    @cached_property
+    def by_cluster(self) -> np.ndarray:
+        return np.argsort(self.labels, kind="stable")
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """The allowed points, cluster by cluster."""
+        return self.by_cluster[self.allowed[self.by_cluster]]
+
+    @cached_property
+    def membership(self) -> Any:
+        """A sparse matrix with each point's weight in its cluster's row."""
+        return scipy.sparse.csr_array((self.weights, (self.labels, np.arange(len(self.labels)))))
+
+    @cached_property
+    def own(self) -> np.ndarray:
+        """s(i,i). A matrix's diagonal counts if it is as high as all else in its rows."""
+        source, own = self.source, self.source.own()
+        if isinstance(source, Matrix) and source.diagonal is None:
+            stored = to_host(source.pairs(*[np.arange(source.n)] * 2))
+            if np.isfinite(stored).all() and (stored >= own).all():
+                return stored
+        return own
+
+    @cached_property
+    def gap(self) -> float:
+        """What a missing link counts as: as far under the weakest as that is under the best."""
+        low, high = self.source.bounds()
+        return low - (high - low or abs(low) or 1.0)
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Similarities on the host, with the true diagonal, and minus infinity for no link."""
+        S = to_host(self.source.block(rows, columns))
+        shared, i, k = np.intersect1d(rows, columns, assume_unique=True, return_indices=True)
+        S[i, k] = self.own[shared]
+        return S
+
+
+def _uncut(source: Source) -> Source:
+    """The source with the pairs that `min_similarity` forbade, since all clusters merge at last."""
+    if source.least <= ABYSS:
+        return source
+    return replace(source, least=ABYSS if isinstance(source, Matrix) else -np.inf)
