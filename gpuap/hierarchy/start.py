@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from gpuap.arrays import to_host
+from gpuap.arrays import spans, to_host
 from gpuap.inputs import ABYSS
 from gpuap.report.result import Result
 from gpuap.sources import Matrix, Source
@@ -67,6 +67,10 @@ class Start:
     def gap(self) -> float:
         """What a missing link counts as: as far under the weakest as that is under the best."""
         low, high = self.source.bounds()
+        if low <= ABYSS:  # a stand-in for minus infinity, and no link's value
+            points = np.arange(self.source.n)
+            blocks = (self.block(points[rows], points) for rows in spans(len(points), len(points)))
+            low = min(S.min(where=S > ABYSS, initial=high) for S in blocks)
         return low - (high - low or abs(low) or 1.0)
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

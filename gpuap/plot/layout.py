@@ -23,20 +23,19 @@ class Layout(NamedTuple):
 
 def lay_out(model: Any, X: Any, max_features: int) -> Layout:
     """The features of X or of the fit if they are few, else a projection; stars for a graph."""
-    start, fitted = Start.from_model(model), model._data
-    if X is not None and np.shape(X)[:1] != start.labels.shape:
+    start, data = Start.from_model(model), model._data if X is None else X
+    if _shape(data)[:1] != start.labels.shape:
         raise ValueError(
             f"X must have a row for each of the {len(start.labels)} fitted points, "
-            f"but has shape {np.shape(X)}."
+            f"but has shape {_shape(data)}. To give the axes, write ax=."
         )
-    data = fitted if X is None else X
-    like_fitted = X is None or np.shape(X) == getattr(fitted, "shape", np.shape(X)[:1])
+    like_fitted = _shape(data) == _shape(model._data)
     is_matrix = like_fitted and model._is("precomputed")
     features = None if is_matrix else _few_features(data, max_features)
     if features is not None:
         if X is None and isinstance(resolve(model.affinity), Haversine):
             return Layout(np.degrees(features[:, ::-1]), ["Longitude", "Latitude"])
-        columns = getattr(model, "feature_names_in_", None) if like_fitted else None
+        columns = getattr(model, "feature_names_in_", None) if X is None else None
         columns = getattr(data, "columns", columns)
         numbered = [f"Feature {j}" for j in range(features.shape[1])]
         return Layout(features, numbered if columns is None else list(map(style.text, columns)))
@@ -48,9 +47,13 @@ def lay_out(model: Any, X: Any, max_features: int) -> Layout:
     return Layout(_projected(start), ["Projection 1", "Projection 2"], to_scale=True)
 
 
+def _shape(X: Any) -> tuple[int, ...]:
+    return X.shape if hasattr(X, "shape") else np.asarray(X, object).shape
+
+
 def _few_features(X: Any, most: int) -> np.ndarray | None:
     """X as floats, if it is a narrow table of finite numbers."""
-    shape = getattr(X, "shape", None) or np.asarray(X, object).shape
+    shape = _shape(X)
     if len(shape) != 2 or shape[1] > most:
         return None
     try:

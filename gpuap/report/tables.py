@@ -41,13 +41,13 @@ def points(model: Any, names: Any, min_size: float) -> pd.DataFrame:
 
 
 def crosstab(model: Any, classes: Any) -> pd.DataFrame:
-    result = Result(model)
+    result, classes = Result(model), to_host(classes)
     if np.shape(classes) != result.labels.shape:
         raise ValueError(
             f"classes must hold a class for each of the {len(result.labels)} points, "
             f"but has shape {np.shape(classes)}."
         )
-    known = pd.Series(to_host(classes))
+    known = pd.Series(classes)
     fitted = model._names
     if isinstance(classes, pd.Series) and fitted is not None and _is_shuffled(known.index, fitted):
         known = known.loc[fitted]
