@@ -57,10 +57,10 @@ def planted_sparse(
 
 def accuracy(rng: np.random.Generator) -> Table:
     models = {
-        "BoxClustering": BoxClustering(5),
+        "Default": BoxClustering(5),
         "Sequential": BoxClustering(5, refit=False),
-        "Spectral coclustering": SpectralCoclustering(5, random_state=0),
-        "Spectral biclustering": SpectralBiclustering(5, n_init=1, random_state=0),
+        "Spectral\nCoclustering": SpectralCoclustering(5, random_state=0),
+        "Spectral\nBiclustering": SpectralBiclustering(5, random_state=0),
     }
     table = _table(f"Mean consensus over {N_TABLES} tables", "Noise", *models, "Target")
     for noise, target in CONSENSUS_TARGETS.items():

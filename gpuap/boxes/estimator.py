@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuap.arrays import array_module, is_sparse, to_host
 from gpuap.boxes.inputs import as_matrix, check_layout, standardize
 from gpuap.boxes.model import Model
+from gpuap.boxes.order import canonical_order
 from gpuap.boxes.regression import Regression
 from gpuap.boxes.search import Search
 from gpuap.boxes.selection import Goal, extract_in_sequence, extract_jointly
@@ -117,16 +118,20 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
         """
         self._validate_params()
         table, unit, origin = standardize(as_matrix(X), centre=self.fit_intercept)
+        shape, (rows, columns) = table.shape, canonical_order(table)
+        table = table.cut(rows, columns)
         wide = table.shape[0] < table.shape[1]  # starts come from rows, so let those be many
         model, self.contributions_ = self._extract(table.T if wide else table)
         model = model.T if wide else model
 
         intensities = unit * to_host(model.intensities)
-        self.rows_, self.columns_ = to_host(model.rows[1:] > 0), to_host(model.columns[1:] > 0)
+        self.rows_, self.columns_ = (np.zeros((model.n_boxes, n), dtype=bool) for n in shape)
+        self.rows_[:, rows] = to_host(model.rows[1:] > 0)
+        self.columns_[:, columns] = to_host(model.columns[1:] > 0)
         self.intercept_, self.intensities_ = float(origin + intensities[0]), intensities[1:]
         self.unexplained_ = max(1.0 - float(self.contributions_.sum()), 0.0)
         self.n_boxes_ = model.n_boxes
-        self._keep_names(X, table.shape)
+        self._keep_names(X, shape)
         if self.n_boxes == "auto" and self.n_boxes_ == self.max_boxes:
             warnings.warn(
                 f"The search stopped at max_boxes={self.max_boxes}, and the table may hold more "

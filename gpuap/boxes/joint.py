@@ -92,10 +92,8 @@ class JointFitter:
         model, hole = fit.model, fit.model.n_boxes
         if hole < 2:
             return fit
-        overlaps, signs = (
-            model.normal_equations()[0][1:, 1:],
-            np.sign(to_host(model.intensities[1:])),
-        )
+        overlaps = model.normal_equations()[0][1:, 1:]
+        signs = np.sign(to_host(model.intensities[1:]))
         # [a, b]: the share of box b that lies in box a, if their signs differ
         inside = overlaps / overlaps.diagonal() * (signs[:, None] != signs)
         if inside[:, -1].max() < MOSTLY:

@@ -39,7 +39,7 @@ def beats_noise(model: Model, rows: Array, columns: Array, fit_intercept: bool) 
 
     # In counts and in 0/1 tables, cells vary far more inside the boxes than around them.
     shared = to_host((model.rows @ rows[0]) * (model.columns @ columns[0]))
-    hosts = np.flatnonzero(shared[1:] > HOST * shared[0]) + 1
+    hosts = (np.flatnonzero(shared[1:] > HOST * shared[0]) + 1).tolist()
     return all(_rate(level, *_distribution(Residual(model.within(box)))) > needed for box in hosts)
 
 

@@ -1,6 +1,7 @@
 """Adding boxes one at a time, and deciding how many to keep."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from gpuap.boxes.search import Search
 
 PATIENCE = 3  # boxes in a row that noise could give; those still unfound make noise look larger
 OUTLIER = 5  # standard deviations
+SECOND_TRIES = 30  # small tables have many local optima, and second tries cost little there
+SECOND_TRY_CELLS = 100_000  # the cells of all the tries together
+MOST_DROPPED = 3
 FEW_CELLS = 1000  # a smaller table says too little about its noise to set a price on members
 
 
@@ -82,16 +86,46 @@ def extract_jointly(
         if misses == PATIENCE:
             break
 
-    while goal.test_noise and fit.model.n_boxes:
-        fewer = joint.refit(fit.model.without(fit.weakest), _price(fit))
-        if beats_noise(fewer.model, *fit.model.box(fit.weakest), goal.fit_intercept):
-            break
-        fit = fewer
+    if goal.test_noise:
+        fit = _without_noise(fit, joint)
+    for _ in range(min(SECOND_TRIES, SECOND_TRY_CELLS // math.prod(model.table.shape))):
+        fit = _found_anew(fit, joint, search)
+    if goal.test_noise:
+        fit = _without_noise(fit, joint)
 
     # The price chose among local optima; the result is a plain least-squares one.
     model = joint.refit(fit.model, price=0.0, tolerance=0.0).model
+    while not goal.test_noise and model.n_boxes < goal.n_boxes:  # in noise, a price drops boxes
+        grown = search.add_mean_box(model, price=0.0)
+        if _last_gain(grown) <= model.table.rounding:
+            break
+        model = joint.refit(grown, price=0.0, tolerance=0.0).model
     order, gains = Regression.of(model, goal.fit_intercept).ranking(floor=0.0)
     return model.only(order + 1), gains
+
+
+def _without_noise(fit: Fit, joint: JointFitter) -> Fit:
+    """Drop the weakest box until it beats noise."""
+    while fit.model.n_boxes:
+        fewer = joint.refit(fit.model.without(fit.weakest), _price(fit))
+        if beats_noise(fewer.model, *fit.model.box(fit.weakest), joint.fit_intercept):
+            break
+        fit = fewer
+    return fit
+
+
+def _found_anew(fit: Fit, joint: JointFitter, search: Search) -> Fit:
+    """Drop some boxes at random and find as many again, and keep the better fit.
+
+    Each new box has a sign drawn at random, or the search would mostly retrace its steps.
+    """
+    n_boxes, price, rng = fit.model.n_boxes, _price(fit), search.rng
+    dropped = rng.permutation(n_boxes)[: rng.integers(1, MOST_DROPPED + 1)] + 1
+    new = joint.solve(fit.model.without(*dropped))
+    for _ in dropped:
+        one_sided = replace(search, signs=search.signs[rng.integers(len(search.signs)), None])
+        new = joint.refit(one_sided.add_mean_box(new.model, price), price)
+    return new if new.cost(price) < fit.cost(price) - fit.model.table.rounding else fit
 
 
 def _price(fit: Fit) -> float:

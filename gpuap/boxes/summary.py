@@ -1,21 +1,22 @@
 """A fitted model as a table to read."""
 
-import io
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.console import Console, Group
+from rich.console import Group
 from rich.table import Table
 from rich.text import Text
+
+from gpuap.report.text import Readable, listed
 
 if TYPE_CHECKING:
     from gpuap.boxes.estimator import BoxClustering
 
 
 @dataclass(repr=False)
-class Summary:
-    """Rich renders it in colour; `print`, `str` and a notebook show it as plain text."""
+class Summary(Readable):
+    """The boxes of a fit. Print it, with or without rich, or take `as_dict`."""
 
     model: "BoxClustering"
     max_names: int | None
@@ -73,21 +74,9 @@ class Summary:
             )
         return Group(headline, "", table)
 
-    def __repr__(self) -> str:
-        text = io.StringIO()
-        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
-
     def _members(self, names: list) -> Text:
-        shown = [printable(name) for name in names[: self.max_names]]
-        more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
-        return Text.assemble((f"({len(names):,}) ", "bold"), ", ".join(shown), (more, "dim"))
+        return Text.assemble((f"({len(names):,}) ", "bold"), listed(names, self.max_names))
 
 
 def _plain(name: object) -> int | str:
     return name if isinstance(name, int) else str(name)
-
-
-def printable(name: object) -> str:
-    """The name, with control characters spelled out so that they cannot drive a terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(name))

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuap.arrays import is_sparse, to_host
 from gpuap.boxes.inputs import as_matrix, check_layout
-from gpuap.boxes.summary import printable
 from gpuap.boxes.table import cut
+from gpuap.report.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,8 +59,8 @@ def boxes(model: "BoxClustering", X: Any, ax: "Axes | None" = None) -> "Axes":
         label = f"Box {i}: {model.intensities_[i]:+.3g}, {model.contributions_[i]:.0%}"
         legend.append(Patch(label=label, **style))
     if legend:
-        above = {"loc": "lower left", "bbox_to_anchor": (0, 1, 1, 0), "mode": "expand"}
-        ax.legend(handles=legend, ncols=3, fontsize="small", frameon=False, **above)
+        above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1, 1, 0)}
+        ax.legend(handles=legend, mode="expand", ncols=3, fontsize="small", frameon=False, **above)
     _label(ax.yaxis, model.row_names_, rows, "rows", rotation=0)
     _label(ax.xaxis, model.column_names_, columns, "columns", rotation=90)
     return ax
@@ -73,7 +73,7 @@ def _order(members: np.ndarray) -> np.ndarray:
     if n <= MOST_SHOWN:
         return order
     # Rows in no box get a third of the room at most, or a sparse table's boxes would vanish.
-    boxed = members.any(axis=0)[order]
+    boxed = members.sum(axis=0)[order] > 0
     n_boxed = min(boxed.sum(), MOST_SHOWN * 2 // 3)
     kept = np.zeros(n, dtype=bool)
     for part, room in (boxed, n_boxed), (~boxed, n_boxed // 2 + 1 if n_boxed else MOST_SHOWN):
@@ -91,7 +91,7 @@ def _runs(members: np.ndarray) -> list[tuple[float, int]]:
 
 def _label(axis: "Axis", names: pd.Index, shown: np.ndarray, what: str, rotation: int) -> None:
     if len(shown) <= MOST_NAMED:
-        labels = [printable(name)[:40] for name in names[shown]]
+        labels = [printable(name, longest=40) for name in names[shown]]
         axis.set_ticks(range(len(shown)), labels, parse_math=False, rotation=rotation)
     else:
         axis.set_ticks([])

@@ -68,6 +68,17 @@ def test_a_transposed_table_gives_transposed_boxes(X):
     )
 
 
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("shape", [(15, 15), (120, 90)], ids=str)
+def test_shuffling_and_empty_lines_do_not_change_the_boxes_even_in_noise(shape, binary):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(1.0 * (rng.random(shape) < 0.4) if binary else rng.normal(size=shape))
+    shuffled = X.reindex(index=rng.permutation(shape[0] + 1), columns=rng.permutation(shape[1] + 2))
+    model, other = BoxClustering(4).fit(X), BoxClustering(4).fit(shuffled)
+    for i in range(4):
+        assert model.get_names(i) == tuple(map(sorted, other.get_names(i)))
+
+
 def test_results_repeat_even_in_noise():
     X = np.random.default_rng(0).normal(size=(80, 50))
     assert_same_boxes(BoxClustering(4).fit(X), BoxClustering(4).fit(X))

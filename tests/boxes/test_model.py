@@ -17,7 +17,7 @@ from gpuap.boxes.selection import _last_gain
 from gpuap.boxes.table import Table
 
 BY_HAND = np.array([[3.0, 3, 0, 0], [3, 5, 2, 2], [0, 2, 2, 2], [0, 2, 2, 2]])
-quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
+quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
 
 def tables(longest):

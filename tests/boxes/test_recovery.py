@@ -36,6 +36,12 @@ def test_boxes_of_ones_are_not_merged_and_their_chance_holes_are_not_boxes(seed)
     assert consensus_score(BoxClustering().fit(X).biclusters_, truth) == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_number_of_boxes_is_given_even_in_noise(seed):
+    X = np.random.default_rng(seed).random((120, 90)) < 0.4
+    assert BoxClustering(6).fit(X).n_boxes_ == 6
+
+
 def test_a_box_inside_another_is_found():
     X = np.random.default_rng(0).normal(size=(100, 80))
     X[:50, :40] += 4
@@ -66,3 +72,12 @@ def test_reaching_max_boxes_warns():
     X, _ = planted(np.random.default_rng(0), noise=0.5)
     with pytest.warns(ConvergenceWarning, match="max_boxes=2"):
         assert BoxClustering(max_boxes=2).fit(X).n_boxes_ == 2
+
+
+def test_a_box_that_covers_most_of_a_small_table_is_found():
+    # Against the grand mean, the cells around such a box look like two boxes of the other sign.
+    X = np.random.default_rng(0).normal(7, 0.3, size=(15, 15))
+    X[:12, :12] -= 3
+    X[9:14, 4:] -= 2
+    model = BoxClustering(2).fit(X)
+    assert [model.get_shape(i) for i in range(2)] == [(12, 12), (5, 11)]
