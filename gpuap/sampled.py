@@ -76,7 +76,7 @@ def leveraged(
             model, merits[sweep] = _solved(posed, problem, sample, progress)
             if merits.argmax() == sweep:
                 best, kept = model, np.intersect1d(sample, to_host(model.cluster_centers_indices_))
-    vars(best)["net_similarities_"] = best.net_similarity_ + (merits - merits.max())
+    best.__dict__["net_similarities_"] = best.net_similarity_ + (merits - merits.max())
     if posed.preference is not None and posed.n_clusters is None:
         inputs.warn_of_high_preference(best._preferences, best._problem.source)
     if not best.converged_:
@@ -97,7 +97,7 @@ def _solved(
     """A sweep's model, and its net similarity less the shift that `n_clusters` made."""
     model, preference = AffinityPropagation(), problem.preference
     assert preference is not None
-    vars(model).update(vars(posed), columns_=sample)
+    model.__dict__.update(vars(posed), columns_=sample)
     allowed = np.diff(problem.source.data.indptr) == 0  # a point with no link must lead itself
     allowed[sample] = True
     model._solve(replace(problem, preference=np.where(allowed, preference, -np.inf)), progress)
@@ -207,7 +207,7 @@ def _blocks(posed: AffinityPropagation, given: np.ndarray | None) -> Blocks:
     if given is not None and len(given) == width != n and not is_sparse(data):
         place[given] = np.arange(width)
         posed.n_features_in_ = n  # `predict` takes the similarities to all the fitted points
-        vars(posed).pop("feature_names_in_", None)
+        posed.__dict__.pop("feature_names_in_", None)
     elif is_sparse(data) or width != n:
         return inputs.precomputed_source(data).block
 

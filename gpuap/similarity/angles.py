@@ -98,7 +98,7 @@ def _unit_points(X: Any, prepare: Callable[[Array], Array]) -> Points:
     """The prepared rows at length 1. Those that are zero get a direction of their own."""
     xp = array_module(X)
     U = xp.empty(X.shape)
-    for span in spans(*X.shape, cells=2**17 if xp is np else 2**25):
+    for span in spans(X.shape[0], X.shape[1], cells=2**17 if xp is np else 2**25):
         rows = _scaled(prepare((X[span].toarray() if is_sparse(X) else X[span]).astype(float)))
         U[span] = rows / xp.maximum(xp.linalg.norm(rows, axis=1, keepdims=True), 1.0)
     zero = ~U.any(axis=1)
