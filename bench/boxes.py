@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from sklearn.cluster import SpectralBiclustering, SpectralCoclustering
 from sklearn.metrics import consensus_score
+from threadpoolctl import threadpool_limits
 
 from gpuap import BoxClustering
 
@@ -133,8 +134,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=secrets.randbits(32), help="default: fresh")
     seed, console = parser.parse_args().seed, Console()
     console.print(f"Seed {seed}\n")
-    for part in accuracy, choice, speed, scaling:
-        console.print(part(np.random.default_rng(seed)))
+    # The untimed parts fit many small tables, which threads only slow down.
+    for part, threads in (accuracy, 1), (choice, 1), (speed, None), (scaling, None):
+        with threadpool_limits(threads):
+            console.print(part(np.random.default_rng(seed)))
 
 
 if __name__ == "__main__":

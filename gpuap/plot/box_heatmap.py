@@ -1,52 +1,48 @@
 """A table's heatmap, ordered to show its boxes."""
 
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import CenteredNorm
+from matplotlib.patches import Patch, Rectangle
 from sklearn.utils.validation import check_is_fitted
 
 from gpuap.arrays import is_sparse, to_host
+from gpuap.boxes import BoxClustering
 from gpuap.boxes.inputs import as_matrix, check_layout
 from gpuap.boxes.table import cut
-from gpuap.report.text import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-
-    from gpuap.boxes import BoxClustering
+from gpuap.plot.style import axes, evenly, text
 
 MOST_SHOWN = 1000  # rows, and columns: more would not get a pixel each
 MOST_NAMED = 40
 SLIVER = 0.015  # a piece of a box that spans less of an axis is not outlined
+# These stand out on red, white and blue.
 COLOURS = ["#000000", "#009e73", "#e69f00", "#9b30d9", "#00b7d4", "#ff5fb0", "#8c564b", "#9aad00"]
 
 
-def boxes(model: "BoxClustering", X: Any, ax: "Axes | None" = None) -> "Axes":
+def boxes(model: BoxClustering, X: Any, ax: Axes | None = None) -> Axes:
     """Draw the table X that `model` was fitted to, with each box's rows and columns together.
 
     White is the intercept, and grey a missing cell. The first eight boxes are outlined; where boxes
     overlap, the later ones come in pieces. Of a large table, an even sample is drawn.
     """
-    import matplotlib.pyplot as plt
-    from matplotlib.collections import PatchCollection
-    from matplotlib.colors import CenteredNorm
-    from matplotlib.patches import Patch, Rectangle
-
     check_is_fitted(model)
     check_layout(X, model.row_names_, model.column_names_)
     rows, columns = _order(model.rows_), _order(model.columns_)
     cells = to_host(cut(as_matrix(X), rows, columns))
     cells = cells.toarray() if is_sparse(cells) else cells
 
-    if ax is None:
-        ax = plt.subplots(figsize=(9, 6), layout="constrained")[1]
+    ax = axes(ax, 9, 6)
     # A few outliers must not bleach the rest, nor a sparse table's zeros hide its boxes.
     reach = np.nanquantile(abs(cells - model.intercept_), 0.99)
     reach = max(reach, abs(model.intensities_[:1]).sum()) or 1.0
-    colours = plt.get_cmap("RdBu_r").with_extremes(bad="0.6")
+    colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
     image = ax.imshow(cells, colours, CenteredNorm(model.intercept_, reach), aspect="auto")
     ax.figure.colorbar(image, ax=ax)
 
@@ -77,8 +73,7 @@ def _order(members: np.ndarray) -> np.ndarray:
     n_boxed = min(boxed.sum(), MOST_SHOWN * 2 // 3)
     kept = np.zeros(n, dtype=bool)
     for part, room in (boxed, n_boxed), (~boxed, n_boxed // 2 + 1 if n_boxed else MOST_SHOWN):
-        places = np.flatnonzero(part)
-        kept[places[np.linspace(0, len(places) - 1, min(room, len(places)), dtype=int)]] = True
+        kept[evenly(np.flatnonzero(part), room)] = True
     return order[kept]
 
 
@@ -89,10 +84,10 @@ def _runs(members: np.ndarray) -> list[tuple[float, int]]:
     return [(a - 0.5, b - a) for a, b in zip(starts, ends, strict=True) if b - a >= least]
 
 
-def _label(axis: "Axis", names: pd.Index, shown: np.ndarray, what: str, rotation: int) -> None:
+def _label(axis: Axis, names: pd.Index, shown: np.ndarray, what: str, rotation: int) -> None:
     if len(shown) <= MOST_NAMED:
-        labels = [printable(name, longest=40) for name in names[shown]]
-        axis.set_ticks(range(len(shown)), labels, parse_math=False, rotation=rotation)
+        labels = [text(name) for name in names[shown]]
+        axis.set_ticks(range(len(shown)), labels, rotation=rotation)
     else:
         axis.set_ticks([])
     if len(shown) > MOST_NAMED or len(shown) < len(names):

@@ -49,7 +49,7 @@ def test_names_stay_text(frame):
     frame = frame.rename(index={"b": "[red]\x1b[2J", "d": r"$\bad{$"})
     model = BoxClustering(2).fit(frame)
     assert r"[red]\x1b[2J" in str(model.summary())
-    assert r"$\bad{$" in [label.get_text() for label in drawn(model, frame).get_yticklabels()]
+    assert r"\$\bad{\$" in [label.get_text() for label in drawn(model, frame).get_yticklabels()]
 
 
 def test_the_heatmap_gathers_and_outlines_each_box(frame):
