@@ -45,14 +45,13 @@ def save_picture(path: str | None, draw: Callable[[Any], Any]) -> None:
     import matplotlib
 
     matplotlib.use("agg")
-    import numpy as np
     from matplotlib import pyplot
 
     from gpuap import plot
 
     with warnings.catch_warnings(), replacing(path) as draft:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # once for each letter of a script
-        figure = np.ravel(draw(plot))[0].get_figure()
+        figure = draw(plot).get_figure()
         figure.savefig(draft, format=format_of(path, PICTURES)[1:], dpi=150, bbox_inches="tight")
     pyplot.close(figure)
     terminal.say([f"Wrote {path}"])

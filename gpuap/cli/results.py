@@ -56,11 +56,11 @@ def _array(values: np.ndarray) -> pa.Array:
 
 
 def coordinates(job: Job) -> Any:
-    """The points as a picture shows them."""
+    """The points under their columns' names, or None to let the picture lay them out."""
     named, features = job.roles.named, job.roles.features
     if "lat" in named:
         return pd.DataFrame(np.degrees(job.X[:, ::-1]), columns=[named["lon"], named["lat"]])
-    return pd.DataFrame(job.X, columns=features) if len(features) == job.X.shape[1] else job.X
+    return pd.DataFrame(job.X, columns=features) if len(features) == job.X.shape[1] else None
 
 
 def crosstab(job: Job, model: Any) -> pd.DataFrame:

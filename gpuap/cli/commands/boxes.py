@@ -25,29 +25,23 @@ def run(options: Namespace) -> None:
     with library.in_users_terms(), terminal.working("Looking for boxes", options.quiet):
         model = BoxClustering(**library.given(options, PARAMETERS)).fit(X)
     model.row_names_, model.column_names_ = pd.Index(rows), pd.Index(columns)
-    boxes = [_describe(model, i) for i in range(model.n_boxes_)]
+    summary = model.summary()
+    facts = summary.as_dict()
     if options.output:
-        outputs.save_table(options.output, _members(boxes), options)
+        outputs.save_table(options.output, _members(facts["boxes"]), options)
     outputs.save_picture(options.plot, lambda plot: plot.boxes(model, X))
-    facts = {"intercept": model.intercept_, "unexplained": model.unexplained_, "boxes": boxes}
-    terminal.show_result(options, [model.summary()], facts)
-
-
-def _describe(model: BoxClustering, i: int) -> dict[str, Any]:
-    rows, columns = model.get_names(i)
-    intensity, share = float(model.intensities_[i]), float(model.contributions_[i])
-    return {"box": i, "intensity": intensity, "share": share, "rows": rows, "columns": columns}
+    terminal.show_result(options, [summary], facts)
 
 
 def _members(boxes: list[dict[str, Any]]) -> Columns:
     """A line for each row and each column of each box."""
     lines = [
-        (box["box"], box["intensity"], box["share"], side, str(name))
+        (box["box"], box["intensity"], box["contribution"], side, str(name))
         for box in boxes
         for side in ("row", "column")
         for name in box[f"{side}s"]
     ]
-    types = {"box": pa.int64(), "intensity": pa.float64(), "share": pa.float64()}
+    types = {"box": pa.int64(), "intensity": pa.float64(), "contribution": pa.float64()}
     types |= {"side": TEXT, "name": TEXT}
     return {
         name: pa.array([line[place] for line in lines], kind)

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from typing import Any
 
-import pandas as pd
 from rich.text import Text
 
 from gpuap.cli import library, outputs, results, terminal
@@ -58,8 +57,8 @@ def _report(job: Job, model: Any, gap: float | None, options: Namespace) -> None
 
 
 def _draw(job: Job, model: Any, options: Namespace) -> None:
-    model._names = pd.Index(job.names)
-    outputs.save_picture(options.plot, lambda plot: plot.clusters(model, results.coordinates(job)))
-    outputs.save_picture(options.heatmap, lambda plot: plot.heatmap(model))
-    outputs.save_picture(options.dendrogram, lambda plot: plot.dendrogram(model))
-    outputs.save_picture(options.trace, lambda plot: plot.trace(model))
+    names, save = job.names, outputs.save_picture
+    save(options.plot, lambda plot: plot.clusters(model, results.coordinates(job), names=names))
+    save(options.heatmap, lambda plot: plot.heatmap(model, names=names))
+    save(options.dendrogram, lambda plot: plot.dendrogram(model, names=names))
+    save(options.trace, lambda plot: plot.trace(model))

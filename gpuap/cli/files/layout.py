@@ -1,7 +1,6 @@
 """Where a table starts in a text file or sheet, and whether it has a header."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -82,7 +81,7 @@ def pad(row: Row, width: int) -> Row:
 
 
 def _numeric_columns(rows: list[Row], width: int) -> list[int]:
-    later = [pad(row, width) for row in rows[len(rows) // 2 :][-20:]]
+    later = [pad(row, width) for row in rows[(len(rows) + 2) // 3 :][-20:] or rows]
     numeric = []
     for place in range(width):
         cells = [row[place] for row in later if not numbers.is_missing(row[place])]
@@ -152,30 +151,37 @@ def _is_header(first: Row, below: list[Row], numeric: list[int], hints: Hints) -
 
 
 def _are_labels(cells: Row, below: list[Row]) -> bool | None:
-    """Whether a row of numbers names the columns, as 0 1 2, years and wavelengths do."""
-    if len(cells) < 2 or len(below) < 2:
+    """Whether a row of numbers names the columns, as 0 1 2, years, doses and wavelengths do."""
+    if len(below) < 2:
         return False
-    row, *others = np.array([[_rough_value(cell) for cell in row] for row in [cells, *below]])
-    if not all(a < b for a, b in pairwise(row)):
+    values = np.array([[_rough_value(cell) for cell in row] for row in [cells, *below]])
+    row, others = values[0], values[1:]
+    if len(row) > 1 and np.isnan(row).all() and np.isfinite(others).mean() > 0.5:
+        return None  # such as 1 h, 2 h
+    if not ((steps := np.diff(row)) > 0).all():
         return False
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
     apart = (row < 2 * low - high) | (row > 2 * high - low)
-    if all(map(str.isdecimal, cells)):
-        fractions = np.mean(np.array(others) % 1 > 0) > 0.5
-        counting = row[0] <= 1 and row[-1] - row[0] == len(row) - 1
-        years = row[0] >= 1900 and row[-1] <= 2100
-        if (fractions and counting and row[0] == 0 and len(row) > 2) or (years and apart.all()):
-            return True
-        if years or (counting and (fractions or len(row) > 3)):
-            return None
-    return None if len(row) > 2 and len(below) > 4 and apart.mean() > 0.7 else False
+    is_whole, over_fractions = all(map(str.isdecimal, cells)), (others % 1 > 0).mean() > 0.5
+    if is_whole and row[0] >= 1900 and row[-1] <= 2100:
+        if len(row) > 1:
+            return True if apart.all() else None
+        return None if apart.all() else False
+    if len(row) < 3:
+        return None if cells == ["0", "1"] and over_fractions else False
+    if is_whole and over_fractions:
+        return True if row[-1] == len(row) - 1 else None
+    rises_alone = len(row) > 4 and (np.diff(others) > 0).all(axis=1).mean() < 0.2
+    is_even = is_whole and np.ptp(steps) == 0
+    return None if rises_alone or is_even or (len(below) > 4 and apart.mean() > 0.7) else False
 
 
 def _rough_value(cell: str) -> float:
     try:
-        return float(cell.replace(",", "."))
+        value = float(cell.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         return np.nan
+    return value if abs(value) < 1e300 else np.nan
 
 
 def assemble(source: str, layout: Layout, columns: list[pa.Array], lines: np.ndarray) -> Table:

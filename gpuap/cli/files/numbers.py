@@ -55,11 +55,15 @@ def has_leading_zeros(cells: pa.Array) -> bool:
     return bool(matching(cells, r"0\d+").any())
 
 
+def has_marks(cells: pa.Array) -> bool:
+    return any(pc.any(pc.match_substring(cells, mark)).as_py() for mark in ".,")
+
+
 def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
     """The mark that more cells prove, as 1,5 does and 1,500 does not; None if none does."""
     lead = 0
     for cells in columns:
-        if pc.any(pc.match_substring_regex(cells, "[.,]")).as_py() and mostly_numeric(cells):
+        if has_marks(cells) and mostly_numeric(cells):
             lead += matching(cells, _SPELLINGS["."]).sum() - matching(cells, _SPELLINGS[","]).sum()
     return "." if lead > 0 else "," if lead < 0 else None
 

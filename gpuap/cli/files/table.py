@@ -93,7 +93,11 @@ class Table:
         """The decimal mark. It is an error if the column's values hang on one that is unknown."""
         if self.mark is None:
             cells = self.text(name)
-            unclear = ".*,.*" if self.likely_decimal else ".*[.,].*"
+            if not numbers.has_marks(cells):
+                return "."
+            # No program writes both 1.200 and 856, unless the first is a thousand and more.
+            is_mixed = all(numbers.matching(cells, form).any() for form in (r".*\.\d\d0", r"\d+"))
+            unclear = ".*,.*" if self.likely_decimal and not is_mixed else ".*[.,].*"
             for row in np.flatnonzero(numbers.matching(cells, unclear))[:1000]:
                 if all(test(cells[row].as_py()) for test in numbers.is_spelled.values()):
                     raise ValueError(

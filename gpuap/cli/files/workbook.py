@@ -14,7 +14,9 @@ def read_workbook(source: Source, hints: Hints) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(source.open())
         name = _choose_sheet(book, hints.sheet, source.name)
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     except CalamineError as error:
         raise ValueError(f"{source.name} cannot be read as a workbook: {error}") from None
     rows = [[_spell(cell) for cell in row] for row in cells]
@@ -37,7 +39,11 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, source: str) -> st
     names = book.sheet_names
     if wanted is None:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        tables = [name for name in shown if book.get_sheet_by_name(name).height > 2]
+        tables = [
+            name
+            for name in shown
+            if book.get_sheet_by_name(name, load_merged_cells=False).height > 2
+        ]
         if len(tables) > 1:
             raise ValueError(f"{source} has the sheets {listing(tables)}. Choose one with --sheet.")
         return (tables or shown or names)[0]

@@ -95,9 +95,12 @@ def _write_text(stream: IO[bytes], columns: Columns, separator: str, guard: bool
             texts[place] = pc.if_else(formulas, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
             guarded += int(formulas.sum())
     header, *body = texts
+    # Before Python 3.13, minimal quoting overlooks a lone carriage return.
+    has_return = any(pc.any(pc.match_substring(cells, "\r")).as_py() for cells in texts)
+    quoting: Any = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     try:
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=quoting)
         writer.writerow(header.to_pylist())
         writer.writerows(_rows(body))
     finally:
@@ -123,6 +126,8 @@ def _write_workbook(path: Path, columns: Columns) -> None:
                 sheet.write_boolean(row, place, cell)
             elif isinstance(cell, int | float) and abs(cell) < largest[type(cell)]:
                 sheet.write_number(row, place, cell)
+            elif isinstance(cell, str) and cell.startswith("<r>"):  # else taken for markup
+                sheet.write_rich_string(row, place, cell[0], cell[1], cell[2:])
             elif cell is not None and cell == cell and cell != "":
                 sheet.write_string(row, place, str(cell))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -91,9 +92,7 @@ def choose_features(roles: Roles, features: list[str], ignore: list[str], others
         by_promise = sorted(free, key=lambda name: "name" not in fold(name))
         names = (name for name in by_promise if name not in numeric and _holds_names(table, name))
         firm_keys = (name for name, why in keys.items() if why != "codes")
-        if (
-            found := next(firm_keys, None) or next(names, None) or next(iter(keys), None)
-        ) is not None:
+        if found := next(chain(firm_keys, names, keys), None):
             roles.named["id"] = found
             free.remove(found)
 

@@ -17,7 +17,7 @@ from gpuap.cli.wording import count
 class Edges:
     table: Table
     columns: list[str]  # from, to and value
-    ids: pa.Array  # the points that it names: in order, if they are numbered
+    ids: pa.Array  # the points that it names, by number or else by name
     ends: np.ndarray  # (2, edges): places in `ids`
     values: np.ndarray
     skipped: int
@@ -65,17 +65,22 @@ def _choose_columns(table: Table, wanted: str | None) -> list[str]:
             )
         return columns
     columns = list(table.columns)
-    if len(columns) == 4 and columns[0] == UNNAMED:
+    if len(columns) > 3 and columns[0] == UNNAMED:
         del columns[0]
+    values = [name for name in columns if table.is_numeric(name)]
+    if len(values) == 1 and (len(columns) == 3 or columns.index(values[0]) == 2):
+        return [name for name in columns if name not in values][:2] + values
     if len(columns) != 3:
         raise ValueError(
             f"{table.source} has {count(len(table), 'row')} and {count(len(columns), 'column')}, "
             "so it is neither square nor an edge list of from, to and value. Pick an edge list's "
             "columns with --edges, or leave out --precomputed if its rows are features."
         )
-    values = [name for name in columns if table.is_numeric(name)]
-    if len(values) == 1:
-        return [name for name in columns if name != values[0]] + values
+    if len(values) == 3 and (table.values(columns[0]) % 1 > 0).any():
+        raise ValueError(
+            f"{table.source} is not square, and its column '{columns[0]}' has fractions where an "
+            "edge list has points. Name the columns with --edges, or leave out --precomputed."
+        )
     return columns
 
 
@@ -88,8 +93,9 @@ def _plain_ids(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
     if is_float and not ((values := np.asarray(ids.cast(pa.float64()))) % 1).any():
         distinct, places[named] = np.unique(values.astype(np.int64), return_inverse=True)
         return pa.array(distinct).cast(TEXT), places
-    places[named] = np.arange(len(named))
-    return ids, places
+    order = pc.sort_indices(ids)
+    places[named[order]] = np.arange(len(named))
+    return ids.take(order), places
 
 
 def best_links(edges: scipy.sparse.coo_array, undirected: bool) -> scipy.sparse.csr_array:

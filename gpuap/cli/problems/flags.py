@@ -8,7 +8,7 @@ FEATURES = ("features", "standardize")
 PREFERENCES = ("preference_column", "preference_file")
 CLASHES = {
     "precomputed": (*FEATURES, "ignore", "measure", "lat", "lon", "text"),
-    "text": (*FEATURES, *PREFERENCES, "measure", "lat", "lon", "seeds", "classes", "ids", "plot"),
+    "text": (*FEATURES, *PREFERENCES, "measure", "lat", "lon", "seeds", "classes", "ids"),
     "lat": (*FEATURES, "ids"),
     "lon": (*FEATURES, "ids"),
     "ids": ("features", "ignore"),
@@ -23,8 +23,6 @@ NEEDS_PRECOMPUTED = ("distances", "undirected", "edges")
 
 def check_flags(options: Namespace) -> None:
     given = {name for name, value in vars(options).items() if _is_given(value)}
-    if options.command == "path":
-        given.discard("plot")  # it draws the path, which needs no coordinates
     for name, others in CLASHES.items():
         if name in given and (clashing := given.intersection(others)):
             raise ValueError(f"{flag(name)} and {flag(min(clashing))} cannot be used together.")
@@ -35,8 +33,6 @@ def check_flags(options: Namespace) -> None:
             "Distances on the globe use --lat and --lon alone, with no other --measure, "
             "--features, --standardize or --ids."
         )
-    if {"precomputed", "plot"} <= given:
-        raise ValueError("--plot needs features or places. Draw similarities with --heatmap.")
     if "precomputed" not in given and (stray := given.intersection(NEEDS_PRECOMPUTED)):
         raise ValueError(f"{flag(min(stray))} goes with --precomputed. Add that.")
 

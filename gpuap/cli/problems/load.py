@@ -10,7 +10,7 @@ import scipy.sparse
 from gpuap.cli.files.layout import Hints
 from gpuap.cli.files.reading import Matrix, as_table, read
 from gpuap.cli.files.table import Table
-from gpuap.cli.problems import globe, lists, precomputed
+from gpuap.cli.problems import globe, lists, precomputed, spellings
 from gpuap.cli.problems.columns import Roles, choose_features, name_roles
 from gpuap.cli.problems.flags import check_flags, is_on_globe, wanted_columns
 from gpuap.cli.problems.job import Job
@@ -103,8 +103,6 @@ def _job_of_features(roles: Roles, X: Any, options: Namespace) -> Job:
 
 
 def _job_of_spellings(roles: Roles, gaps: Gaps, options: Namespace) -> Job:
-    from gpuap.cli.problems import spellings
-
     choose_features(roles, [], options.ignore, others="not the names")
     cells = roles.table.text(roles.named["text"])
     gaps.note(roles.named["text"], np.asarray(pc.equal(cells, "")), "a name")

@@ -1,6 +1,7 @@
 """Problems whose file holds the similarities themselves."""
 
 from argparse import Namespace
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,13 @@ from gpuap.cli.files.table import TEXT, Table
 from gpuap.cli.problems import lists
 from gpuap.cli.problems.columns import Roles
 from gpuap.cli.problems.edges import best_links, is_one_way, read_edges
-from gpuap.cli.problems.square import is_square, read_square
+from gpuap.cli.problems.square import find_square, read_square
 from gpuap.cli.wording import count, listing
+
+ONE_WAY = (
+    "{} has its pairs in one direction only. Pass --undirected if each goes both ways, or "
+    "--directed if only a pair's second point can stand for its first."
+)
 
 Preferences = tuple[pa.Array | None, np.ndarray] | None
 
@@ -26,21 +32,23 @@ def similarities(
     absent = np.inf if options.distances else -np.inf
     if isinstance(found, np.ndarray) and (options.edges or len(found) != found.shape[1] == 3):
         found = as_table(found, options.file)
-    if isinstance(found, Table) and (options.edges or not is_square(found)):
-        S, roles, notes = _from_edges(found, options, wanted, preferences, absent)
-    else:
-        if isinstance(found, Table):
-            S, ids = read_square(found, absent, bool(options.undirected), options.skip_incomplete)
-        else:
-            S, ids = found, None
-        if S.shape[0] != S.shape[1]:
+    notes = []
+    if not isinstance(found, Table):
+        if found.shape[0] != found.shape[1]:
             raise ValueError(
-                f"--precomputed needs a square matrix, but {options.file} has shape {S.shape}. "
-                "If its rows are features, leave out --precomputed."
+                f"--precomputed needs a square matrix, but {options.file} has shape "
+                f"{found.shape}. If its rows are features, leave out --precomputed."
             )
-        roles, notes = lists.points_of_matrix(S.shape[0], ids, options, wanted), []
+        S, roles = found, lists.points_of_matrix(found.shape[0], None, options, wanted)
+    elif not options.edges and (square := find_square(found)):
+        mirror = bool(options.undirected)
+        S, ids = read_square(found, square, absent, mirror, options.skip_incomplete)
+        roles = lists.points_of_matrix(len(S), ids, options, wanted)
         if ids is not None and options.ids:
             S = _in_listed_order(S, ids, roles)
+        notes = _left_out(found, {square.id_column, *square.columns})
+    else:
+        S, roles, notes = _from_edges(found, options, wanted, preferences, absent)
     if scipy.sparse.issparse(S):
         # Not S.astype, which would add up repeated pairs.
         S.data = S.data.astype(float) * (-1 if options.distances else 1)
@@ -48,7 +56,7 @@ def similarities(
     if options.distances:
         S = np.negative(S, dtype=np.result_type(S.dtype, np.float32))
     kind = "distances" if options.distances else "similarities"
-    return _mirrored(S) if options.undirected else S, roles, [f"A square table of {kind}"]
+    return _dense(S, options), roles, [f"A square table of {kind}", *notes]
 
 
 def _from_edges(
@@ -71,11 +79,15 @@ def _from_edges(
         roles = lists.listed_points(ids, len(ids), source)
     lists.require_distinct(roles)
     notes = ["Edges: from {} to {}, with the values in {}".format(*edges.columns)]
-    if others := [name for name in table.columns if name not in edges.columns]:
-        notes.append(f"Left out: {listing(others)}")
+    notes += _left_out(table, edges.columns)
     if edges.skipped:
         notes.append(f"Skipped {count(edges.skipped, 'incomplete edge')}")
     return edges.matrix(roles.ids(), source), roles, notes
+
+
+def _left_out(table: Table, used: Collection[str | None]) -> list[str]:
+    others = [name for name in table.columns if name not in used]
+    return [f"Left out: {listing(others)}"] if others else []
 
 
 def _counted(numbers: np.ndarray | None, n: int, path: str) -> pa.Array:
@@ -106,21 +118,25 @@ def _in_listed_order(S: np.ndarray, ids: pa.Array, roles: Roles) -> np.ndarray:
     return S[np.ix_(places, places)]
 
 
-def _mirrored(S: np.ndarray) -> np.ndarray:
-    """The better value of each pair. A triangle of zeros is only a filler."""
-    for half in S, S.T:
-        if not np.triu(half, 1).any():
-            return half + np.tril(half, -1).T
-    return np.maximum(S, S.T)
+def _filled_triangle(S: np.ndarray) -> np.ndarray | None:
+    """S or its transpose, whichever has values under the diagonal and only zeros above it."""
+    has_values = [any(row[i + 1 :].any() for i, row in enumerate(half)) for half in (S, S.T)]
+    return (S.T if has_values[0] else S) if sum(has_values) == 1 else None
+
+
+def _dense(S: np.ndarray, options: Namespace) -> np.ndarray:
+    triangle = _filled_triangle(S)
+    if options.undirected:
+        return np.maximum(S, S.T) if triangle is None else triangle + np.tril(triangle, -1).T
+    if triangle is not None and options.undirected is None:
+        raise ValueError(ONE_WAY.format(options.file))
+    return S
 
 
 def _links(edges: Any, options: Namespace, notes: list[str]) -> Any:
     links = best_links(edges, bool(options.undirected))
     if options.undirected is None and is_one_way(links):
-        raise ValueError(
-            f"{options.file} lists its pairs in one direction only. Pass --undirected if each "
-            "goes both ways, or --directed if only the second point can stand for the first."
-        )
+        raise ValueError(ONE_WAY.format(options.file))
     n = links.shape[0]
     alone = n - len(np.union1d(np.flatnonzero(np.diff(links.indptr)), links.indices))
     notes.append(f"{count(links.nnz, 'one-way link')} among {count(n, 'point')}")

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
 
-WITHIN = 0.6  # the least cosine between a name and its exemplar, unless the user gives one
+from gpuap.similarity import neighbor_graph
+
+WITHIN = 0.7  # the least cosine between a name and its exemplar, unless the user gives one
 
 
 def simplify(name: str) -> str:
@@ -25,8 +28,6 @@ def link_spellings(
 
     Links lead only to names that are at least as common, so a cluster's commonest is its exemplar.
     """
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
     spelling_of, distinct = pd.factorize(spellings)
     name_of, keys = pd.factorize(np.array(list(map(simplify, distinct)), object))
     uses = np.bincount(spelling_of, counts)
@@ -34,16 +35,9 @@ def link_spellings(
     names = distinct[order[np.unique(name_of[order], return_index=True)[1]]]
 
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3), lowercase=False)
-    near = _graph(vectorizer.fit_transform(keys), within).tocoo()
+    X = vectorizer.fit_transform(keys)
+    near = neighbor_graph(X, min_similarity=within, affinity="cosine").tocoo()
     totals = np.bincount(name_of, uses)
     upward = totals[near.col] >= totals[near.row]
     links = near.data[upward], (near.row[upward], near.col[upward])
     return scipy.sparse.csr_array(links, near.shape), names, name_of[spelling_of]
-
-
-def _graph(X: Any, within: float) -> Any:
-    from sklearn.neighbors import radius_neighbors_graph
-
-    G = radius_neighbors_graph(X, 1 - within, mode="distance", metric="cosine")
-    G.data = 1 - G.data
-    return G

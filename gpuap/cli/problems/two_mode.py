@@ -41,7 +41,7 @@ def load_two_mode(options: Namespace) -> tuple[Any, list, list, list[str]]:
         notes.append(f"{count(missing, 'missing cell')} left out of every sum")
     return (
         standardize(X) if options.standardize else X,
-        roles.ids().to_pylist(),
+        roles.names().tolist(),
         roles.features,
         notes,
     )
