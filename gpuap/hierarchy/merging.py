@@ -4,9 +4,6 @@ The joint exemplar e of clusters A and B has the largest sum of s(i,e) over both
 the average of the mean of s(e,j) over A and that over B. Ties go to the older cluster.
 """
 
-import heapq
-from typing import NamedTuple
-
 import numpy as np
 
 from gpuap.arrays import spans
@@ -16,40 +13,32 @@ from gpuap.hierarchy.totals import measure_totals
 ROUNDING = 1e-13  # sums that differ by less than this share are tied
 
 
-class Offers(NamedTuple):
-    """What one node would give if it merged with each older one."""
-
-    partners: np.ndarray
-    heights: np.ndarray
-    exemplars: np.ndarray
-
-
 class Forest:
     """The clusters that are left, from oldest to newest, with their candidates in one run each."""
 
     def __init__(self, start: Start) -> None:
         self.towards, self.back = measure_totals(start)
-        self.weights = start.membership.sum(axis=1)  # by slot
-        self.nodes = np.arange(start.count, dtype=np.int32)
+        self.weights = start.measured_membership.sum(axis=1)  # by slot
+        self.nodes = np.arange(start.count)
         self.slots = np.arange(start.count)  # where a node's totals are
         labels = start.labels[start.candidates]
         self.sizes = np.bincount(labels)
         self.candidates = np.arange(len(labels))
         self.home = self.towards.pairs(labels, self.candidates)  # from each one's own cluster
 
-    def offers(self, place: int) -> Offers:
-        """The offers of the cluster at this place in the list."""
+    def heights(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+        """This cluster's height with each older one, and whether that one has the exemplar."""
         older, slot = self.slots[:place], self.slots[place]
         theirs, their_totals = self._best_of_theirs(place)
         ours, our_totals = self._best_of_ours(place)
-        exemplars = self.candidates[np.where(their_totals >= _tied(our_totals), theirs, ours)]
+        older_leads = their_totals >= _tied(our_totals)
+        exemplars = self.candidates[np.where(older_leads, theirs, ours)]
         means = self.back.pairs(older, exemplars) / self.weights[older]
         means += self.back.pairs(np.full(place, slot), exemplars) / self.weights[slot]
-        return Offers(self.nodes[:place].copy(), means / 2, exemplars.astype(np.int32))
+        return means / 2, older_leads
 
-    def merge(self, first: int, second: int, node: int) -> None:
-        """Replace two nodes by a new one, at the end of the list."""
-        a, b = np.searchsorted(self.nodes, [first, second])
+    def merge(self, a: int, b: int) -> int:
+        """Replace the clusters at two places by one at the end, and return its exemplar."""
         kept, absorbed = self.slots[[a, b]]
         ends = np.cumsum(self.sizes)
         run_a, run_b = (slice(ends[i] - self.sizes[i], ends[i]) for i in (a, b))
@@ -62,9 +51,11 @@ class Forest:
 
         self.home = _moved_last(self.home, run_a, run_b)
         self.candidates = _moved_last(self.candidates, run_a, run_b)
-        self.nodes = _replaced(self.nodes, a, b, node)
+        self.nodes = _replaced(self.nodes, a, b, self.nodes[-1] + 1)
         self.slots = _replaced(self.slots, a, b, kept)
         self.sizes = _replaced(self.sizes, a, b, self.sizes[a] + self.sizes[b])
+        totals = self.home[-self.sizes[-1] :]
+        return self.candidates[-self.sizes[-1] :][np.argmax(totals >= _tied(totals.max()))]
 
     def _best_of_theirs(self, place: int) -> tuple[np.ndarray, np.ndarray]:
         """Each older cluster's first best candidate for the pair, and its total."""
@@ -89,38 +80,60 @@ class Forest:
         return start + first, best
 
 
+class Pairs:
+    """The heights of all pairs of clusters, by slot, and a quick way to the highest.
+
+    Each cluster has two upper limits, which are made exact only when they get in the way: on all
+    of its heights, and on those of the pairs whose exemplar it has. The second kind finds the top
+    height, since a tight cluster that everyone would join takes those limits with it as it merges.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.heights = np.full((count, count), -np.inf)
+        self.leads = np.zeros((count, count), bool)  # where the row's cluster has the exemplar
+        self.limits, self.lead_limits = np.full((2, count), -np.inf)
+
+    def add(self, slots: np.ndarray, heights: np.ndarray, older_leads: np.ndarray) -> None:
+        """Pair the last of `slots` with the others."""
+        older, slot = slots[:-1], slots[-1]
+        self.heights[slot, older] = self.heights[older, slot] = heights
+        self.leads[slot, older], self.leads[older, slot] = ~older_leads, older_leads
+        for limits, theirs, ours in (
+            (self.limits, True, True),
+            (self.lead_limits, older_leads, ~older_leads),
+        ):
+            limits[older] = np.maximum(limits[older], np.where(theirs, heights, -np.inf))
+            limits[slot] = np.where(ours, heights, -np.inf).max()
+
+    def highest(self, slots: np.ndarray) -> tuple[int, int, float]:
+        """The places in `slots` of the first of the highest pairs, and its height."""
+        while True:
+            slot = slots[self.lead_limits[slots].argmax()]
+            led = slots[self.leads[slot][slots]]
+            height = self.heights[slot][led].max(initial=-np.inf)
+            if height == self.lead_limits[slot]:
+                break
+            self.lead_limits[slot] = height
+        for place in np.flatnonzero(self.limits[slots] >= height):
+            row = self.heights[slots[place]][slots]
+            self.limits[slots[place]] = row.max()
+            if row.max() == height:
+                break
+        return place, row.argmax(), height
+
+
 def merge_all(start: Start) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each merge's two nodes, the older first; its height; and its exemplar's row."""
-    forest, count = Forest(start), start.count
-    alive = np.ones(2 * count - 1, bool)
-    offers: dict[int, Offers] = {}
-    queue: list[tuple[float, int, int, int]] = []
-
-    def enqueue(node: int) -> None:
-        partners, heights, exemplars = offers[node]
-        best = np.where(alive[partners], heights, -np.inf).argmax()
-        if alive[partners[best]]:
-            heapq.heappush(queue, (-heights[best], partners[best], node, exemplars[best]))
-
-    for node in range(1, count):
-        offers[node] = forest.offers(node)
-        enqueue(node)
-    merges, heights = np.empty((count - 1, 2), int), np.empty(count - 1)
-    exemplars = np.empty(count - 1, int)
-    for step, node in enumerate(range(count, 2 * count - 1)):
-        depth, first, second, exemplars[step] = heapq.heappop(queue)
-        while not (alive[first] and alive[second]):
-            if alive[second]:
-                enqueue(second)  # its partner is gone, so it makes its next best offer
-            depth, first, second, exemplars[step] = heapq.heappop(queue)
-        merges[step], heights[step] = (first, second), -depth
-        for merged in first, second:
-            alive[merged] = False
-            offers.pop(merged, None)
-        forest.merge(first, second, node)
-        if len(forest.nodes) > 1:
-            offers[node] = forest.offers(len(forest.nodes) - 1)
-            enqueue(node)
+    forest, pairs, steps = Forest(start), Pairs(start.count), start.count - 1
+    for place in range(1, start.count):
+        pairs.add(forest.slots[: place + 1], *forest.heights(place))
+    merges, heights, exemplars = np.empty((steps, 2), int), np.empty(steps), np.empty(steps, int)
+    for step in range(steps):
+        a, b, heights[step] = pairs.highest(forest.slots)
+        merges[step] = forest.nodes[[a, b]]
+        exemplars[step] = forest.merge(a, b)
+        if last := len(forest.slots) - 1:
+            pairs.add(forest.slots, *forest.heights(last))
     return merges, heights, start.candidates[exemplars]
 
 

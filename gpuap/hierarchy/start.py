@@ -10,7 +10,7 @@ import scipy.sparse
 from gpuap.arrays import spans, to_host
 from gpuap.inputs import ABYSS
 from gpuap.report.result import Result
-from gpuap.sources import Matrix, Source
+from gpuap.sources import Links, Matrix, Points, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,24 +20,44 @@ class Start:
     exemplars: np.ndarray
     weights: np.ndarray
     allowed: np.ndarray  # where a point may be an exemplar
+    measured: np.ndarray  # where all similarities to a point are known; a leveraged fit knows few
 
     @classmethod
     def from_model(cls, model: Any) -> Self:
         result = Result(model)
-        exemplars, weights = result.exemplars, result.weights.copy()
-        weights[exemplars[result.cluster_weights == 0]] = 1  # or it would have no mean
-        allowed = (model._preferences > -np.inf) & (weights > 0)
+        labels, exemplars, weights = result.labels, result.exemplars, result.weights.copy()
+        measured = np.zeros(len(labels), bool)
+        measured[getattr(model, "columns_", ...)] = measured[exemplars] = True
+        weights[exemplars[np.bincount(labels, weights * measured) == 0]] = 1  # to have a mean
+        allowed = (model._preferences > -np.inf) & (weights > 0) & measured
         allowed[exemplars] = True
-        return cls(_uncut(result.source), result.labels, exemplars, weights, allowed)
+        return cls(_uncut(result.source), labels, exemplars, weights, allowed, measured)
 
     @classmethod
     def from_points(cls, source: Source) -> Self:
-        points = np.arange(source.n)
-        return cls(_uncut(source), points, points, np.ones(source.n), np.ones(source.n, bool))
+        points, every = np.arange(source.n), np.ones(source.n, bool)
+        return cls(_uncut(source), points, points, np.ones(source.n), every, every)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rising `rows`, which include their exemplars."""
+        clusters, labels = np.unique(self.labels[rows], return_inverse=True)
+        exemplars = np.searchsorted(rows, self.exemplars[clusters])
+        by_point = (values[rows] for values in (self.weights, self.allowed, self.measured))
+        return type(self)(self.source.take(rows), labels, exemplars, *by_point)
 
     @property
     def count(self) -> int:
         return len(self.exemplars)
+
+    @property
+    def is_graph(self) -> bool:
+        return isinstance(self.source, Links) and bool(self.measured.all())
+
+    @property
+    def has_centroids(self) -> bool:
+        """Whether the similarity is linear in the squared distance."""
+        source = self.source
+        return isinstance(source, Points) and source.curve.is_straight and not source.manhattan
 
     @cached_property
     def by_cluster(self) -> np.ndarray:
@@ -52,6 +72,10 @@ class Start:
     def membership(self) -> Any:
         """A sparse matrix with each point's weight in its cluster's row."""
         return scipy.sparse.csr_array((self.weights, (self.labels, np.arange(len(self.labels)))))
+
+    @cached_property
+    def measured_membership(self) -> Any:
+        return self.membership @ scipy.sparse.diags_array(self.measured.astype(float))
 
     @cached_property
     def own(self) -> np.ndarray:

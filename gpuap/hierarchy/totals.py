@@ -14,6 +14,7 @@ import scipy.sparse
 from gpuap.arrays import spans, to_host
 from gpuap.backends.memory import require_memory
 from gpuap.hierarchy.start import Start
+from gpuap.similarity.measure import Blocks
 from gpuap.sources import Links, Points, SparsePoints
 
 # A table is quicker to read than centroids, but not worth more cells than this.
@@ -52,7 +53,9 @@ class Centroids:
     The sum of |x - e|^2 over a cluster is its weight times |centroid - e|^2, plus its scatter.
     """
 
-    def __init__(self, start: Start, source: Points) -> None:
+    def __init__(self, start: Start) -> None:
+        source = start.source
+        assert isinstance(source, Points)
         X, members = to_host(source.data).astype(float), start.membership
         self.weights = members.sum(axis=1)
         offsets = X - X[start.exemplars[start.labels]]  # small, so that no digits cancel
@@ -89,17 +92,17 @@ def measure_totals(start: Start) -> tuple[Totals, Totals]:
     """The totals of s(member, candidate) and of s(candidate, member); one object if equal."""
     source, cells = start.source, start.count * len(start.candidates)
     symmetric = isinstance(source, Points | SparsePoints)
-    straight = isinstance(source, Points) and source.curve.is_straight and not source.manhattan
-    tables = 0 if straight and cells > LARGEST_TABLE else 1 if symmetric else 2
-    require_memory(8 * (tables * cells + start.count**2), ADVICE)  # with room for the offers
+    tables = 0 if start.has_centroids and cells > LARGEST_TABLE else 1 if symmetric else 2
+    require_memory(8 * tables * cells + 9 * start.count**2, ADVICE)  # with room for the heights
 
-    if isinstance(source, Points) and straight:
-        totals: Totals = Centroids(start, source)
+    if start.has_centroids:
+        totals: Totals = Centroids(start)
         if tables:
             totals = _tabulated(totals, start.count, len(start.candidates))
         return totals, totals
+    members, measured = start.membership, start.measured_membership
     if isinstance(source, Links):
-        return _from_links(start, source.data), _from_links(start, source.data.T)
+        return _from_links(start, members, source.data), _from_links(start, measured, source.data.T)
     totals = _from_blocks(start, start.block)
     return totals, totals if symmetric else _from_blocks(start, lambda i, k: start.block(k, i).T)
 
@@ -111,20 +114,20 @@ def _tabulated(totals: Totals, count: int, width: int) -> Table:
     return Table(data)
 
 
-def _from_links(start: Start, S: Any) -> Table:
+def _from_links(start: Start, members: Any, S: Any) -> Table:
     lifted = S.copy()
     lifted.data -= start.gap
     lifted = lifted + scipy.sparse.diags_array(start.own - start.gap)
-    data = (start.membership @ lifted)[:, start.candidates].toarray(order="C")
-    data += start.gap * start.membership.sum(axis=1)[:, None]
+    data = (members @ lifted)[:, start.candidates].toarray(order="C")
+    data += start.gap * members.sum(axis=1)[:, None]
     return Table(data)
 
 
-def _from_blocks(start: Start, block: Any) -> Table:
+def _from_blocks(start: Start, block: Blocks) -> Table:
     data, gap = np.zeros((start.count, len(start.candidates))), start.gap
-    bands = []
-    for span in spans(len(start.labels), 1, cells=TILE_ROWS):
-        rows = start.by_cluster[span]
+    bands, counted = [], start.by_cluster[start.weights[start.by_cluster] > 0]
+    for span in spans(len(counted), 1, cells=TILE_ROWS):
+        rows = counted[span]
         clusters = slice(start.labels[rows[0]], start.labels[rows[-1]] + 1)
         bands.append((rows, clusters, start.membership[clusters][:, rows]))
 

@@ -32,7 +32,8 @@ class Hierarchy:
     Parameters
     ----------
     start : fitted AffinityPropagation, or data as for its `fit`
-        A model's clusters, with its weights and forbidden exemplars, or else single points.
+        A model's clusters, with its weights and forbidden exemplars, or else single points. Of a
+        leveraged fit, exemplars and heights come from the sampled points.
     affinity : str, measure or callable, default="euclidean"
         For data, as in `AffinityPropagation`. A missing link counts as 2 * least - greatest of
         the others.
@@ -60,15 +61,17 @@ class Hierarchy:
     def __init__(self, start: Any, *, affinity: Any = None) -> None:
         if not isinstance(start, AffinityPropagation):
             model = AffinityPropagation(affinity="euclidean" if affinity is None else affinity)
-            self._start = Start.from_points(model._pose(start, None, None).source)
+            leaves = Start.from_points(model._pose(start, None, None).source)
         elif affinity is None:
-            model, self._start = start, Start.from_model(start)
+            model, leaves = start, Start.from_model(start)
         else:
             raise ValueError("A fitted model brings its own similarities: leave out affinity.")
-        self.labels = self._start.labels
-        self.names = point_names(len(self.labels), default_names(model))
-        self.merges, self.heights, joint = merge_all(self._start)
-        self.exemplars = np.concatenate([self._start.exemplars, joint])
+        self._grow(leaves, point_names(len(leaves.labels), default_names(model)))
+
+    def _grow(self, start: Start, names: np.ndarray) -> None:
+        self._start, self.labels, self.names = start, start.labels, names
+        self.merges, self.heights, joint = merge_all(start)
+        self.exemplars = np.concatenate([start.exemplars, joint])
 
     def __repr__(self) -> str:
         return f"<Hierarchy of {len(self.labels):,} points, from {self.n_leaves:,} clusters>"

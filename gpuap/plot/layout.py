@@ -10,7 +10,6 @@ from gpuap.inputs import check_features
 from gpuap.plot import style
 from gpuap.report.result import Result
 from gpuap.similarity import Haversine, resolve
-from gpuap.sources import Links
 
 LANDMARKS = 200
 
@@ -42,7 +41,7 @@ def lay_out(model: Any, X: Any, max_features: int) -> Layout:
     if not like_fitted:
         euclidean = resolve("euclidean")
         start = Start.from_points(euclidean.source(check_features(X, euclidean)))
-    if isinstance(start.source, Links):
+    if start.is_graph:
         return Layout(_stars(Result(model)), [], to_scale=True)
     return Layout(_projected(start), ["Projection 1", "Projection 2"], to_scale=True)
 

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from gpuap.hierarchy import Hierarchy
+from gpuap.hierarchy.start import Start
 from gpuap.plot import style
-from gpuap.plot.tree import as_hierarchy, branches
-from gpuap.report.result import point_names
-from gpuap.sources import Links
+from gpuap.plot.sketch import sketch
+from gpuap.plot.tree import branches
 
 MOST_SHOWN = 800  # rows, and columns: more would not get a pixel each
 GRAPH_CELLS = 300  # fewer, so that a lone link can be seen
@@ -26,11 +26,11 @@ def heatmap(
     """Draw the similarities in leaf order, with dendrograms and bars in the clusters' colours.
 
     `model` is a fitted model or a `Hierarchy`. Of many points, an even sample is drawn; of a large
-    graph, the strongest link in each cell. Missing links are grey.
+    graph, the strongest link in each cell. Missing links are grey. The tree of a large model is
+    estimated from a sample, as in `dendrogram`.
     """
-    tree = as_hierarchy(model)
+    tree, names, notes = sketch(model, names)
     n, order = len(tree.labels), tree.point_order
-    names = point_names(n, names, tree.names)
     ax = style.axes(ax, 8, 7)
 
     S = np.ma.masked_invalid(_cells(tree, order))
@@ -46,23 +46,32 @@ def heatmap(
     ax.set_xticks(places, ticks, rotation=90, size="small")
     ax.set_yticks(places, ticks, size="small")
     ax.yaxis.tick_right()
-    sampled = len(S) < n and not isinstance(tree._start.source, Links)
+    sampled = len(S) < n and not tree._start.is_graph
     shown = f"{len(S):,} of {n:,} points" if sampled else f"{n:,} points"
     ax.set_xlabel(shown if n <= MOST_NAMED else f"{shown}; clusters are named by exemplar")
+    ax.set_title(" ".join(notes), size="medium")
     ax.figure.colorbar(image, ax=ax, label="Similarity", shrink=0.6, pad=0.02, anchor=(0, 0.3))
     return ax
 
 
 def _cells(tree: Hierarchy, order: np.ndarray) -> np.ndarray:
     start, n = tree._start, len(order)
-    if not isinstance(start.source, Links) or n <= GRAPH_CELLS:
-        shown = style.evenly(order, MOST_SHOWN)
-        return start.block(shown, shown)
+    if not start.is_graph or n <= GRAPH_CELLS:
+        shown = style.evenly(np.arange(n), MOST_SHOWN)
+        columns, repeats = np.unique(_measured(start, order)[shown], return_inverse=True)
+        return start.block(order[shown], columns)[:, repeats]
     cell, links = np.argsort(order) * GRAPH_CELLS // n, start.source.data.tocoo()
     S = np.full((GRAPH_CELLS, GRAPH_CELLS), -np.inf)
     np.maximum.at(S, (cell[links.row], cell[links.col]), links.data)
     np.maximum.at(S, (cell, cell), start.own)
     return S
+
+
+def _measured(start: Start, order: np.ndarray) -> np.ndarray:
+    """The order, with each point that a leveraged fit left out replaced by one of its cluster."""
+    known, labels = np.flatnonzero(start.measured[order]), start.labels[order]
+    after = np.minimum(np.searchsorted(known, np.arange(len(order))), len(known) - 1)
+    return order[known[after - (labels[known[after]] != labels)]]
 
 
 def _draw_margins(ax: Axes, tree: Hierarchy, order: np.ndarray) -> None:

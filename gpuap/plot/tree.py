@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from gpuap.estimator import AffinityPropagation
 from gpuap.hierarchy import Hierarchy
 from gpuap.plot import style
-from gpuap.report.result import point_names
+from gpuap.plot.sketch import sketch
 
 MOST_NAMED = 150
 
@@ -20,12 +19,12 @@ def dendrogram(
     """Draw a `Hierarchy`, or that of a fitted model, against an axis of similarity.
 
     Each leaf shows its exemplar, and its size in brackets. Of a larger tree, the top is drawn, from
-    the level with `max_leaves` clusters. None draws all of it.
+    the level with `max_leaves` clusters. None draws all of it. The tree of a large model is
+    estimated from a sample, as the title then says; that of a `Hierarchy` never is.
     """
     if max_leaves is not None and not (isinstance(max_leaves, int | np.integer) and max_leaves > 0):
         raise ValueError(f"max_leaves must be None or a whole number from 1, not {max_leaves!r}.")
-    tree = as_hierarchy(hierarchy)
-    names = point_names(len(tree.labels), names, tree.names)
+    tree, names, notes = sketch(hierarchy, names)
     count = min(tree.n_leaves, max_leaves or tree.n_leaves)
     leaves = tree.level(count)
     ax = style.axes(ax, np.clip(2 + count / 6, 6, 24), 5)
@@ -48,16 +47,9 @@ def dendrogram(
     ax.tick_params(axis="x", length=0)
     ax.set(xlim=(-0.7, count - 0.3), ylabel="Similarity", xlabel="Exemplar")
     if count < tree.n_leaves:
-        ax.set_title(f"The top {count:,} branches, of {tree.n_leaves:,}")
+        notes.append(f"The top {count:,} of {tree.n_leaves:,} branches.")
+    ax.set_title(" ".join(notes), size="medium")
     return ax
-
-
-def as_hierarchy(subject: Any) -> Hierarchy:
-    if not isinstance(subject, Hierarchy | AffinityPropagation):
-        raise ValueError(
-            f"Expected a fitted AffinityPropagation or a Hierarchy, not {type(subject).__name__}."
-        )
-    return subject if isinstance(subject, Hierarchy) else Hierarchy(subject)
 
 
 def branches(tree: Hierarchy, leaves: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, float]:
