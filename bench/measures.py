@@ -1,12 +1,14 @@
 """The time a pair under cosine, correlation and haversine, against the Euclidean time.
 
-A pair's time is that of the whole fit, over n^2 x iterations. Each measure and its Euclidean
-baseline fit the same rows.
+A pair's time is that of the whole fit, over n^2 x iterations. The ratio is to a Euclidean fit of
+the same rows. The overhead is to a Euclidean fit of the unit vectors that the measure makes of
+them, which leaves out what the change of geometry costs or saves.
 """
 
 import argparse
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from rich import box
@@ -15,6 +17,7 @@ from rich.table import Table
 from sklearn.datasets import make_blobs
 
 from gpuap import AffinityPropagation
+from gpuap.similarity import resolve
 
 TARGETS = {"cosine": 1.2, "correlation": 1.2, "haversine": 4.0}
 WARM_UP_POINTS = 2000
@@ -29,15 +32,15 @@ def datasets(n: int) -> Iterator[tuple[str, np.ndarray, tuple[str, ...]]]:
     yield "Places", np.radians(degrees * [1, 2.5]), ("haversine",)
 
 
-def timed(X: np.ndarray, affinity: str, backend: str, repeats: int) -> tuple[float, int]:
-    """The seconds of the quickest fit, and its iterations."""
+def timed(X: np.ndarray, affinity: str, backend: str, repeats: int) -> tuple[float, int, float]:
+    """The seconds of the quickest fit, its iterations, and its picoseconds a pair."""
     model, seconds = AffinityPropagation(affinity=affinity, backend=backend), []
     model.fit(X[:WARM_UP_POINTS])  # compiles the kernels
     for _ in range(repeats):
         start = time.perf_counter()
         model.fit(X)
         seconds.append(time.perf_counter() - start)
-    return min(seconds), model.n_iter_
+    return min(seconds), model.n_iter_, 1e12 * min(seconds) / (len(X) ** 2 * model.n_iter_)
 
 
 def main() -> None:
@@ -46,20 +49,31 @@ def main() -> None:
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
-    headings = "Data", "Measure", "Seconds", "Iterations", "ps a pair", "Ratio", "Target"
+    headings = (
+        "Data",
+        "Measure",
+        "Seconds",
+        "Iterations",
+        "ps a pair",
+        "Ratio",
+        "Target",
+        "Overhead",
+    )
     title = f"{options.points:,} points on {options.backend}"
     table = Table(*headings, title=title, box=box.SIMPLE)
+    run = partial(timed, backend=options.backend, repeats=options.repeats)
     for name, X, measures in datasets(options.points):
         pair = {}
         for affinity in "euclidean", *measures:
-            seconds, iterations = timed(X, affinity, options.backend, options.repeats)
-            pair[affinity] = 1e12 * seconds / (len(X) ** 2 * iterations)
+            seconds, iterations, pair[affinity] = run(X, affinity)
             cells = [name, affinity, f"{seconds:.2f}", str(iterations), f"{pair[affinity]:.1f}"]
             if target := TARGETS.get(affinity):
                 ratio = pair[affinity] / pair["euclidean"]
-                cells += [f"{ratio:.2f}", f"{target:g} {'met' if ratio <= target else 'MISSED'}"]
+                overhead = pair[affinity] / run(resolve(affinity).source(X).data, "euclidean")[2]
+                verdict = "met" if ratio <= target else "MISSED"
+                cells += [f"{ratio:.2f}", f"{target:g} {verdict}", f"{overhead:.2f}"]
             table.add_row(*cells)
-    Console().print(table)
+    Console(width=100).print(table)
 
 
 if __name__ == "__main__":

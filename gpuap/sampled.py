@@ -66,7 +66,8 @@ def leveraged(
     given = None if columns is None else _checked_columns(columns, n)
     cache = _Columns(_blocks(posed, given), n, posed._least)
     sampler = _Sampler(problem, fraction, given, seed_of(posed.random_state))
-    sweeps = 1 if sampler.size >= len(sampler.candidates) else sweeps  # else all would be the same
+    if sampler.size >= len(sampler.candidates):
+        sweeps = 1  # every sample would be the same
     merits, kept = np.full(sweeps, -np.inf), np.empty(0, int)
     with showing(posed.verbose) as progress:
         for sweep in range(sweeps):

@@ -14,7 +14,7 @@ from gpuap.parameters import RULES
 from gpuap.similarity.features import FeatureMeasure
 from gpuap.similarity.measure import Blocks
 from gpuap.similarity.names import resolve
-from gpuap.sources import Curve, Links, Points
+from gpuap.sources import Links, Points
 
 # Rows, columns and similarities of some pairs. All the pairs of a row come in one batch.
 Pairs: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -106,7 +106,7 @@ def _by_blocks(block: Blocks, n: int, most: int | None, least: float) -> Iterato
 def _by_tree(points: Points, most: int | None, least: float) -> Iterator[Pairs]:
     tree, order = KDTree(points.data), 1 if points.manhattan else 2
     if most is None:
-        radius = _reach(points.curve, least) ** (1 / order) * (1 + 1e-9)
+        radius = points.curve.reach(least) ** (1 / order) * (1 + 1e-9)
         require_memory(BYTES_A_LINK * 3 * tree.count_neighbors(tree, radius, order), ADVICE)
         near = tree.sparse_distance_matrix(tree, radius, order, output_type="ndarray")
         yield near["i"], near["j"], points.pairs(near["i"], near["j"])
@@ -116,16 +116,6 @@ def _by_tree(points: Points, most: int | None, least: float) -> Iterator[Pairs]:
         k = np.ravel(tree.query(tree.data[span], count, p=order, workers=-1)[1])
         i = np.repeat(np.arange(span.start, span.stop), count)
         yield i, k, points.pairs(i, k)
-
-
-def _reach(curve: Curve, least: float) -> float:
-    """A limit on the d at which the curve is still `least`, by bisecting its exponent."""
-    low, high = -1070.0, 1000.0
-    with np.errstate(over="ignore"):
-        for _ in range(40):
-            middle = (low + high) / 2
-            low, high = (middle, high) if curve.at(2**middle) >= least else (low, middle)
-    return 2**high
 
 
 def _strongest(pairs: Pairs, most: int | None, least: float) -> Pairs:

@@ -41,3 +41,13 @@ class Curve(NamedTuple):
 
     def at(self, d: float) -> float:
         return float(self(np.float64(d)))
+
+    def reach(self, similarity: float, limit: float = 1e300) -> float:
+        """The largest d up to `limit` that has at least this similarity, or 0 if none has."""
+        near, far = 0, int(np.float64(limit).view(np.int64))  # these floats rise with their bits
+        with np.errstate(over="ignore"):
+            while near < far:
+                middle = (near + far + 1) // 2
+                reached = self.at(np.int64(middle).view(np.float64)) >= similarity
+                near, far = (middle, far) if reached else (near, middle - 1)
+        return float(np.int64(far).view(np.float64))

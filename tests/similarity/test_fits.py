@@ -13,12 +13,6 @@ from tests.similarity.oracles import DEFINITIONS, MEASURES, R, groups, matrix
 each_measure = pytest.mark.parametrize("measure", MEASURES, ids=repr)
 
 
-def assert_same_fit(model, expected):
-    assert_array_equal(model.labels_, expected.labels_)
-    assert model.preference_ == pytest.approx(expected.preference_, abs=1e-9)
-    assert model.net_similarity_ == pytest.approx(expected.net_similarity_)
-
-
 @pytest.mark.parametrize(
     ("name", "affinity"),
     [

@@ -49,8 +49,9 @@ def test_a_table_arrives_as_tables_or_as_its_rows(affinity):
     assert list(model.cluster_centers_.index) == ["i", "f", "c"]
 
 
-def test_a_kernel_of_scikit_learn_serves_as_it_is():
-    model = AffinityPropagation(affinity=cosine_similarity).fit(groups())
+@pytest.mark.parametrize("form", [np.asarray, sp.coo_matrix])
+def test_a_kernel_of_scikit_learn_serves_as_it_is(form):
+    model = AffinityPropagation(affinity=cosine_similarity).fit(form(groups()))
     expected = AffinityPropagation(affinity="cosine").fit(groups())
     assert model.net_similarity_ == pytest.approx(expected.net_similarity_)
 
