@@ -68,7 +68,7 @@ def test_a_stray_cell_is_named_or_left_unlabelled(gpuap, write, cell):
 
     rows = gpuap.rows("cluster t.csv --skip-incomplete")
     assert [row["cluster"] for row in rows] == ["0", "0", "", "1", "1"]
-    assert rows[2] == dict(name="c", x=cell, y="0", cluster="", exemplar="", similarity="")
+    assert list(rows[2].values()) == ["c", cell, "0", "", "", ""]
     assert "1 incomplete row" in gpuap.err
 
 
@@ -140,7 +140,10 @@ def test_the_commonest_spelling_wins(gpuap, write):
         ],
         "Walmart": ["WAL-MART", "Wal Mart", "Wallmart"],
         "Café Müller, Inc.": ["cafe muller inc"],
-        "Oracle Corporation": [],
+        "Oracle Corporation": ["Oracle", "Oracle L.L.C."],
+        "Intel Corporation": [],
+        "Riverside Depot 1": ["Riverside Depot #1"],
+        "Riverside Depot 2": [],
     }
     pairs = [(name, best) for best, names in groups.items() for name in [*names, best, best]]
     write("t.csv", "vendor\n" + "".join(f"{name}\n" for name, _ in pairs))
@@ -148,6 +151,19 @@ def test_the_commonest_spelling_wins(gpuap, write):
     assert [(row["vendor"], row["exemplar"]) for row in rows] == pairs
     assert all(0.7 <= float(row["similarity"]) <= 1 for row in rows)
     assert all(row["similarity"] == "1" for row in rows if row["vendor"] == row["exemplar"])
+
+
+def test_a_bare_list_of_names_is_not_cut_at_its_commas(gpuap, write):
+    names = ["Acme Inc", "Acme, Inc", "Globex, Ltd", "Store 12"]
+    write("t.txt", "\n".join(names))
+    assert "--no-header" in gpuap.error("cluster t.txt --text 1")
+    assert [row["column1"] for row in gpuap.rows("cluster t.txt --text 1 --no-header")] == names
+
+
+def test_an_empty_column_holds_no_classes(gpuap, write):
+    write("t.csv", "x,label\n5,\n2,\n9,\n")
+    assert gpuap.json("cluster t.csv")["left_out"] == {"label": "empty"}
+    assert "no labels" in gpuap.error("cluster t.csv --classes label")
 
 
 def test_weights_count_spellings_and_blank_names_are_skipped(gpuap, write):

@@ -75,7 +75,7 @@ def test_markup_and_line_ends_survive(gpuap):
     pd.DataFrame({"name": names, "x": [5, 2, 9]}).to_parquet("t.parquet")
     assert [row["name"] for row in gpuap.rows("cluster t.parquet")] == names
     gpuap("cluster t.parquet -o out.xlsx")
-    assert pd.read_excel("out.xlsx", engine="calamine").name.tolist() == names
+    assert [row["name"] for row in gpuap.rows("cluster out.xlsx")] == names
 
 
 def test_formulas_in_csv_are_disarmed_unless_verbatim(gpuap, awkward):

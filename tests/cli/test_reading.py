@@ -111,8 +111,8 @@ def test_r_s_write_table_has_no_name_over_the_row_names(write):
 
 
 def test_another_encoding_can_be_named(write):
-    write("t.csv", "имя,x\nМосква,1\nТверь,2\n".encode("cp1251"))
-    assert read("t.csv", Hints(encoding="cp1251")).text("имя").to_pylist() == ["Москва", "Тверь"]
+    write("t.csv", "名前,x\n東京,1\n大阪,2\n".encode("cp932"))
+    assert read("t.csv", Hints(encoding="cp932")).text("名前").to_pylist() == ["東京", "大阪"]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +122,8 @@ def test_another_encoding_can_be_named(write):
         ("0,1,2\n.5,.1,.2\n.3,.4,.9\n.7,.2,.3\n", ["0", "1", "2"], 3),
         (",0,1\n0,.5,.1\n1,.3,.4\n2,.7,.2\n", ["row", "0", "1"], 3),
         ("x\n1,5\n2,25\n3,5\n", ["x"], 3),
+        ("# x y\n1.5 2\n3 4\n", ["column1", "column2"], 2),
+        ("#,x\n1,5\n2,7\n", ["#", "x"], 2),
         ("1,2\n3,4\n5,6\n", ["column1", "column2"], 3),
         ("NA,NA\n3,4\n5,6\n", ["column1", "column2"], 3),
         ("x,y\nNA,NA\n,5\n3,4\n5,6\n7,8\n", ["x", "y"], 5),

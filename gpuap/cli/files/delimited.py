@@ -93,6 +93,8 @@ def _find_separator(head: str, hints: Hints) -> str:
             continue  # the words of one text
         if separator == "," and _are_decimals(rows):
             continue
+        if hints.has_phrases and share < 1 and all(map(str.isdecimal, hints.names)):
+            continue  # a bare list of names, some with commas
         # Commas and spaces also occur within cells, so the others win unless they do far worse.
         shares[separator] = share - {",": 0.3, " ": 0.9}.get(separator, 0)
     return max(shares, key=shares.__getitem__, default=WHOLE_LINES)

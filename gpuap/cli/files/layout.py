@@ -35,7 +35,7 @@ class Layout:
     header: Row | None
     start: int  # the first row of data
     width: int
-    titles: int  # rows above the table that are not blank
+    titles: list[str]  # the first cell of each row above the table that is not blank
 
 
 def find_layout(rows: list[Row], hints: Hints, source: str) -> Layout:
@@ -60,14 +60,15 @@ def find_layout(rows: list[Row], hints: Hints, source: str) -> Layout:
             f"{source}, line {top + 1} ({listing(first, 6)}) may be the columns' names or the "
             "first row of data. Pass --header or --no-header."
         )
+    titles = [next(filter(None, rows[i])) for i in filled if i < top]
     if not has_header:
-        return Layout(None, top, max(width, len(first)), filled.index(top))
+        return Layout(None, top, max(width, len(first)), titles)
     width = max(width, len(as_header))
-    return Layout(pad(as_header, width), top + 1, width, filled.index(top))
+    return Layout(pad(as_header, width), top + 1, width, titles)
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row) and (row[0].startswith(("# ", "## ", "% ", "```")) or row == ["#"])
+    return bool(row) and (row[0].startswith(("# ", "## ", "% ", "```")) or row[0] == "#")
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -115,6 +116,8 @@ def _top(rows: list[Row], filled: list[int], numeric: list[int], width: int, hin
     def is_data(row: Row) -> bool:
         return len(row) >= width and 2 * sum(_is_value(row[i]) for i in numeric) > len(numeric)
 
+    if not numeric and hints.header is False:
+        return filled[0]
     if not numeric:
         wide = [i for i in filled if is_wide(rows[i])] or filled
         return next((i for i in wide if _has_names(rows[i], hints)), wide[0])
@@ -195,7 +198,8 @@ def assemble(source: str, layout: Layout, columns: list[pa.Array], lines: np.nda
     cells = [columns[i] if used.all() else columns[i].filter(used) for i in kept]
     table = Table(source, dict(zip(names, cells, strict=True)), bool(layout.header), lines[used])
     if layout.titles:
-        table.remarks.append(f"{count(layout.titles, 'line')} above the table skipped")
+        above = count(len(layout.titles), "line")
+        table.remarks.append(f"skipped {above} above the table, from '{layout.titles[0][:30]}'")
     if not layout.header:
         table.remarks.append("no header")
     return table
@@ -210,5 +214,5 @@ def drop_totals(table: Table) -> None:
         values = numbers.parse(cells, table.mark or ".")
         if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0):
             table.columns = {name: cells[:-1] for name, cells in table.columns.items()}
-            table.remarks.append("last row, of totals, skipped")
+            table.remarks.append("skipped the last row, of totals")
             return

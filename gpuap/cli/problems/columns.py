@@ -117,7 +117,9 @@ def choose_features(roles: Roles, features: list[str], ignore: list[str], others
 def _holds_classes(table: Table, name: str, is_numeric: bool) -> bool:
     if not is_class_name(fold(name)) or is_vector(table.columns[name]):
         return False
-    if is_numeric and (table.values(name) % 1 > 0).any():
+    if numbers.missing(table.text(name)).all() or (
+        is_numeric and (table.values(name) % 1 > 0).any()
+    ):
         return False
     return 2 * len(table.text(name).unique()) <= len(table)
 

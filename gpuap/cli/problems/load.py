@@ -131,6 +131,8 @@ def _complete(job: Job, gaps: Gaps, scale: bool = False) -> Job:
         columns["preference"] = gaps.numbers(named["preference_column"], infinite=True)
     columns |= {role: labels(table, named[role]) for role in ("seeds", "classes") if role in named}
     kept = gaps.kept()
+    if "classes" in named and not any(columns["classes"][kept]):
+        raise ValueError(f"--classes: the column '{named['classes']}' has no labels.")
     for name, values in columns.items():
         setattr(job, name, values[kept])
     job.points = np.full(len(table), -1)

@@ -139,7 +139,8 @@ def _links(edges: Any, options: Namespace, notes: list[str]) -> Any:
         raise ValueError(ONE_WAY.format(options.file))
     n = links.shape[0]
     alone = n - len(np.union1d(np.flatnonzero(np.diff(links.indptr)), links.indices))
-    notes.append(f"{count(links.nnz, 'one-way link')} among {count(n, 'point')}")
+    size = count(links.nnz // 2, "two-way link") if options.undirected else count(links.nnz, "link")
+    notes.append(f"{size} among {count(n, 'point')}")
     notes[-1] += f", {alone:,} of them with none" if alone else ""
     if loops := int((edges.row == edges.col).sum()):
         notes.append(f"Left out {count(loops, 'edge')} from a point to itself")

@@ -12,6 +12,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from gpuap.similarity import neighbor_graph
 
 WITHIN = 0.7  # the least cosine between a name and its exemplar, unless the user gives one
+# Such an ending makes different firms look alike, and one firm's spellings look different.
+LEGAL_FORM = re.compile(
+    r"(?i)(?:[\s,&]+(?:inc(?:orporated)?|corp(?:oration)?|co(?:mpany)?|ltd|limited|l\.?l\.?[cp]"
+    r"|plc|pty|gmbh|kg|ag|s\.?a|s\.?r\.?l|[bn]\.?v)\.?){1,3}$"
+)
 
 
 def simplify(name: str) -> str:
@@ -29,15 +34,19 @@ def link_spellings(
     Links lead only to names that are at least as common, so a cluster's commonest is its exemplar.
     """
     spelling_of, distinct = pd.factorize(spellings)
-    name_of, keys = pd.factorize(np.array(list(map(simplify, distinct)), object))
+    name_of = pd.factorize(np.array(list(map(simplify, distinct)), object))[0]
     uses = np.bincount(spelling_of, counts)
     order = np.lexsort((-uses, name_of))
     names = distinct[order[np.unique(name_of[order], return_index=True)[1]]]
 
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3), lowercase=False)
-    X = vectorizer.fit_transform(keys)
+    X = vectorizer.fit_transform([simplify(LEGAL_FORM.sub("", name) or name) for name in names])
     near = neighbor_graph(X, min_similarity=within, affinity="cosine").tocoo()
     totals = np.bincount(name_of, uses)
     upward = totals[near.col] >= totals[near.row]
-    links = near.data[upward], (near.row[upward], near.col[upward])
+    # Store 112 and Store 113 look alike, but are no spellings of one name.
+    digits = pd.factorize(np.array([re.sub(r"\D", "", name) or None for name in names], object))[0]
+    own, other = digits[near.row], digits[near.col]
+    kept = upward & ((own == other) | (own < 0))
+    links = near.data[kept], (near.row[kept], near.col[kept])
     return scipy.sparse.csr_array(links, near.shape), names, name_of[spelling_of]
