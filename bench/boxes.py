@@ -15,8 +15,11 @@ from sklearn.metrics import consensus_score
 from threadpoolctl import threadpool_limits
 
 from gpuap import BoxClustering
+from gpuap.boxes.joint import JointFitter
+from gpuap.boxes.model import Model
+from gpuap.boxes.table import Table as Matrix
 
-N_TABLES = 50  # at noise 2, the mean of ten would vary by 0.025 from seed to seed
+N_TABLES = 50  # at noise 2, the mean of ten would vary by 0.03 from seed to seed
 CONSENSUS_TARGETS = {0.5: 0.99, 1.0: 0.98, 2.0: 0.88}
 IN_STEP = 1.25  # the most by which the time per cell may rise, for noise in the timings
 
@@ -56,20 +59,31 @@ def planted_sparse(
     return scipy.sparse.csr_array((np.ones(cells.shape[1]), tuple(cells)), shape), (rows, columns)
 
 
+def ceiling(X: np.ndarray, truth: tuple[np.ndarray, np.ndarray]) -> float:
+    """The consensus of the least-squares optimum that is reached from the true boxes."""
+    model = Model.flat(Matrix(X - X.mean()), fit_intercept=True)
+    for rows, columns in zip(*truth, strict=True):
+        model = model.with_box(1.0 * rows[None], 1.0 * columns[None], np.zeros(1))
+    model = JointFitter((1, -1), fit_intercept=True).refit(model, price=0, tolerance=0).model
+    return consensus_score((model.rows[1:] > 0, model.columns[1:] > 0), truth)
+
+
 def accuracy(rng: np.random.Generator) -> Table:
     models = {
         "Default": BoxClustering(5),
         "Sequential": BoxClustering(5, refit=False),
-        "Spectral\nCoclustering": SpectralCoclustering(5, random_state=0),
-        "Spectral\nBiclustering": SpectralBiclustering(5, random_state=0),
+        "Spectral\nco-": SpectralCoclustering(5, random_state=0),
+        "Spectral\nbi-": SpectralBiclustering(5, random_state=0),
     }
-    table = _table(f"Mean consensus over {N_TABLES} tables", "Noise", *models, "Target")
+    title = f"Mean consensus over {N_TABLES} tables; the ceiling is refitted from the true boxes"
+    table = _table(title, "Noise", *models, "Ceiling", "Target")
     for noise, target in CONSENSUS_TARGETS.items():
         tables = [planted(rng, noise) for _ in range(N_TABLES)]
         scores = [
             np.mean([consensus_score(model.fit(X).biclusters_, truth) for X, truth in tables])
             for model in models.values()
         ]
+        scores.append(np.mean([ceiling(X, truth) for X, truth in tables]))
         verdict = _verdict(f">= {target}", scores[0] >= target)
         table.add_row(f"{noise:g}", *(f"{score:.3f}" for score in scores), verdict)
     return table

@@ -93,8 +93,10 @@ def extract_jointly(
     if goal.test_noise:
         fit = _without_noise(fit, joint)
 
-    # The price chose among local optima; the result is a plain least-squares one.
-    model = joint.refit(fit.model, price=0.0, tolerance=0.0).model
+    # The price chose among local optima. Eased off, it leads to a plain least-squares one close by.
+    for share in 1 / 2, 1 / 4, 1 / 8, 0:
+        fit = joint.refit(fit.model, share * _price(fit), tolerance=0.0)
+    model = fit.model
     while not goal.test_noise and model.n_boxes < goal.n_boxes:  # in noise, a price drops boxes
         grown = search.add_mean_box(model, price=0.0)
         if _last_gain(grown) <= model.table.rounding:
