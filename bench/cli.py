@@ -49,7 +49,7 @@ def files_and_fit(source: Path, target: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--features", type=int, nargs="+", default=[2, 16])
+    parser.add_argument("--features", type=int, nargs="+", default=[2])
     options = parser.parse_args()
     table = Table("Cost", "Seconds", "Against", "Seconds", "Ratio", "Target", box=box.SIMPLE)
 

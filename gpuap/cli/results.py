@@ -57,9 +57,7 @@ def _array(values: np.ndarray) -> pa.Array:
 
 def coordinates(job: Job) -> Any:
     """The points under their columns' names, or None to let the picture lay them out."""
-    named, features = job.roles.named, job.roles.features
-    if "lat" in named:
-        return pd.DataFrame(np.degrees(job.X[:, ::-1]), columns=[named["lon"], named["lat"]])
+    features = job.roles.features
     return pd.DataFrame(job.X, columns=features) if len(features) == job.X.shape[1] else None
 
 

@@ -15,7 +15,9 @@ from gpuap.estimator import AffinityPropagation
 
 def run(options: Namespace) -> None:
     outputs.check(options)
-    cluster(load_job(options), options)
+    with terminal.working("Reading", options.quiet):
+        job = load_job(options)
+    cluster(job, options)
 
 
 def cluster(job: Job, options: Namespace) -> None:

@@ -16,7 +16,8 @@ FORMATS = {"preference": "{:.6g}", "sum_similarities": "{:,.6g}", "net_similarit
 
 def run(options: Namespace) -> None:
     outputs.check(options)
-    job = load_job(options)
+    with terminal.working("Reading", options.quiet):
+        job = load_job(options)
     terminal.say(job.notes)
     with library.settings_for(job, options) as settings:
         path = gpuap.preference_path(

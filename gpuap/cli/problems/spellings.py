@@ -14,7 +14,7 @@ from gpuap.similarity import neighbor_graph
 WITHIN = 0.7  # the least cosine between a name and its exemplar, unless the user gives one
 # Such an ending makes different firms look alike, and one firm's spellings look different.
 LEGAL_FORM = re.compile(
-    r"(?i)(?:[\s,&]+(?:inc(?:orporated)?|corp(?:oration)?|co(?:mpany)?|ltd|limited|l\.?l\.?[cp]"
+    r"(?i)(?:[\s,&]+(?:inc(?:orp\w*)?|corp(?:or\w*)?|co(?:mpany)?|ltd|limited|l\.?l\.?[cp]"
     r"|plc|pty|gmbh|kg|ag|s\.?a|s\.?r\.?l|[bn]\.?v)\.?){1,3}$"
 )
 
