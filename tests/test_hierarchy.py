@@ -17,7 +17,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 
-from gpuap import AffinityPropagation, Hierarchy, similarity
+from gpuap import AffinityPropagation, Hierarchy, leveraged, similarity
 from gpuap.hierarchy import totals
 
 R = json.loads((Path(__file__).parent / "apcluster.json").read_text())
@@ -26,9 +26,10 @@ LINE = np.array(R["inputs"]["line6"], float)[:, None]
 ASYMMETRIC = np.array([[float(s) for s in row] for row in R["inputs"]["asym12"]])
 
 
-def textbook(S, clusters, weights=None, allowed=None):
+def textbook(S, clusters, weights=None, allowed=None, measured=True):
     """The definition, spelled out: merges, heights and joint exemplars."""
     w = np.ones(len(S)) if weights is None else weights
+    v = w * measured
     nodes = dict(enumerate(map(list, clusters)))
     merges, heights, exemplars = [], [], []
     while len(nodes) > 1:
@@ -37,7 +38,7 @@ def textbook(S, clusters, weights=None, allowed=None):
             candidates = [e for e in A + B if allowed is None or allowed[e]]
             sums = np.array([w[A + B] @ S[A + B, e] for e in candidates])
             e = candidates[np.flatnonzero(np.isclose(sums, sums.max(), 1e-13, 0))[0]]
-            height = (w[A] @ S[e, A] / w[A].sum() + w[B] @ S[e, B] / w[B].sum()) / 2
+            height = (v[A] @ S[e, A] / v[A].sum() + v[B] @ S[e, B] / v[B].sum()) / 2
             offers.append((height, a, b, e))
         height, a, b, e = max(offers, key=lambda offer: offer[0])
         nodes[len(clusters) + len(merges)] = nodes.pop(a) + nodes.pop(b)
@@ -112,12 +113,17 @@ MATRICES = {
 @pytest.mark.parametrize("largest_table", [0, 2**26])
 def test_a_weighted_fit_follows_the_definition(affinity, width, largest_table, monkeypatch):
     monkeypatch.setattr(totals, "LARGEST_TABLE", largest_table)
-    monkeypatch.setattr(totals, "TILE_ROWS", 16)
-    monkeypatch.setattr(totals, "TILE_COLUMNS", 24)
+    monkeypatch.setattr(totals, "TILE", 16)
     rng = np.random.default_rng(width)
     X, weights = rng.normal(size=(70, width)), rng.integers(0, 4, 70).astype(float)
     tree = Hierarchy(fit(X, weights, affinity=affinity))
     assert_textbook(tree, MATRICES[affinity](X), weights=weights, allowed=weights > 0)
+
+
+def test_tiles_and_their_mirror_images_cover_all_pairs(monkeypatch):
+    monkeypatch.setattr(totals, "TILE", 7)
+    X = np.random.default_rng(4).normal(size=(60, 3))
+    assert_textbook(Hierarchy(fit(X, affinity="manhattan")), MATRICES["manhattan"](X))
 
 
 def test_sparse_features_give_the_dense_tree():
@@ -138,6 +144,13 @@ def test_a_forbidden_point_is_never_a_joint_exemplar():
     allowed = np.linalg.norm(X, axis=1) > 1
     tree = Hierarchy(fit(X, preference=np.where(allowed, -2, -np.inf)))
     assert_textbook(tree, MATRICES["euclidean"](X), allowed=allowed)
+
+
+def test_a_leveraged_fit_uses_its_sampled_points():
+    model = leveraged(IRIS, columns=R["inputs"]["sel30"]["rows"], backend="numpy")
+    sampled = np.arange(150) % 5 == 0
+    S = MATRICES["euclidean"](IRIS)
+    assert_textbook(Hierarchy(model), S, allowed=sampled, measured=sampled)
 
 
 def test_min_similarity_does_not_hide_the_weaker_pairs():
@@ -239,7 +252,7 @@ def test_many_points_need_no_table_of_totals(monkeypatch):
     Hierarchy(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.25 * 8 * 1500**2  # the offers alone
+    assert peak < 10 * 1500**2  # the heights of pairs alone
 
 
 def test_too_many_single_points_are_refused_at_once():

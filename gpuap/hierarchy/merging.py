@@ -60,23 +60,28 @@ class Forest:
     def _best_of_theirs(self, place: int) -> tuple[np.ndarray, np.ndarray]:
         """Each older cluster's first best candidate for the pair, and its total."""
         sizes = self.sizes[:place]
-        starts, end = np.cumsum(sizes) - sizes, sizes.sum()
+        end = sizes.sum()
         totals = self.towards.block(self.slots[place : place + 1], self.candidates[:end])[0]
         totals += self.home[:end]
+        if end == place:  # single points
+            return np.arange(end), totals
+        starts = sizes.cumsum() - sizes
         best = np.maximum.reduceat(totals, starts)
-        tied = np.flatnonzero(totals >= np.repeat(_tied(best), sizes))
+        tied = np.flatnonzero(totals >= _tied(best).repeat(sizes))
         return tied[np.searchsorted(tied, starts)], best
 
     def _best_of_ours(self, place: int) -> tuple[np.ndarray, np.ndarray]:
         """This cluster's first best candidate for the pair with each older one, and its total."""
         start = self.sizes[:place].sum()
         run = slice(start, start + self.sizes[place])
-        first, best = np.empty(place, int), np.empty(place)
+        first, best = np.zeros(place, int), np.empty(place)
         for span in spans(place, self.sizes[place], cells=2**17):
             totals = self.towards.block(self.slots[span], self.candidates[run])
-            totals += self.home[run]
-            best[span] = totals.max(axis=1)
-            first[span] = (totals >= _tied(best[span])[:, None]).argmax(axis=1)
+            # Short rows are slow to reduce, so each candidate gets a row.
+            totals = np.add(totals.T, self.home[run, None], order="C")
+            best[span] = totals.max(axis=0)
+            if len(totals) > 1:
+                first[span] = (totals >= _tied(best[span])).argmax(axis=0)
         return start + first, best
 
 
@@ -96,14 +101,13 @@ class Pairs:
     def add(self, slots: np.ndarray, heights: np.ndarray, older_leads: np.ndarray) -> None:
         """Pair the last of `slots` with the others."""
         older, slot = slots[:-1], slots[-1]
-        self.heights[slot, older] = self.heights[older, slot] = heights
-        self.leads[slot, older], self.leads[older, slot] = ~older_leads, older_leads
-        for limits, theirs, ours in (
-            (self.limits, True, True),
-            (self.lead_limits, older_leads, ~older_leads),
-        ):
-            limits[older] = np.maximum(limits[older], np.where(theirs, heights, -np.inf))
-            limits[slot] = np.where(ours, heights, -np.inf).max()
+        self.heights[slot][older] = self.heights[:, slot][older] = heights
+        self.leads[slot][older], self.leads[:, slot][older] = ~older_leads, older_leads
+        self.limits[older] = np.maximum(self.limits[older], heights)
+        self.limits[slot] = heights.max()
+        theirs = np.where(older_leads, heights, -np.inf)
+        self.lead_limits[older] = np.maximum(self.lead_limits[older], theirs)
+        self.lead_limits[slot] = self.limits[slot]
 
     def highest(self, slots: np.ndarray) -> tuple[int, int, float]:
         """The places in `slots` of the first of the highest pairs, and its height."""
@@ -119,7 +123,7 @@ class Pairs:
             self.limits[slots[place]] = row.max()
             if row.max() == height:
                 break
-        return place, row.argmax(), height
+        return int(place), row.argmax(), height
 
 
 def merge_all(start: Start) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -104,6 +104,12 @@ class Start:
         S[i, k] = self.own[shared]
         return S
 
+    def filled(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The block, with `gap` for no link."""
+        S = self.block(rows, columns)
+        S[S == -np.inf] = self.gap
+        return S
+
 
 def _uncut(source: Source) -> Source:
     """The source with the pairs that `min_similarity` forbade, since all clusters merge at last."""

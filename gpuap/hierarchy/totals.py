@@ -4,9 +4,11 @@ Candidates are numbered by their place in `Start.candidates`. Merging clusters a
 so no similarity is needed twice.
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse
@@ -19,7 +21,7 @@ from gpuap.sources import Links, Points, SparsePoints
 
 # A table is quicker to read than centroids, but not worth more cells than this.
 LARGEST_TABLE = 2**26
-TILE_ROWS, TILE_COLUMNS = 256, 1024
+TILE = 320  # points a side, so that a tile and its temporaries stay in the cache
 ADVICE = "Start the hierarchy from fewer clusters: fit with a lower preference, or n_clusters."
 
 
@@ -103,13 +105,13 @@ def measure_totals(start: Start) -> tuple[Totals, Totals]:
     members, measured = start.membership, start.measured_membership
     if isinstance(source, Links):
         return _from_links(start, members, source.data), _from_links(start, measured, source.data.T)
-    totals = _from_blocks(start, start.block)
-    return totals, totals if symmetric else _from_blocks(start, lambda i, k: start.block(k, i).T)
+    totals = _from_tiles(start, source.block if symmetric else start.filled, symmetric)
+    return totals, totals if symmetric else _from_tiles(start, lambda i, k: start.filled(k, i).T)
 
 
 def _tabulated(totals: Totals, count: int, width: int) -> Table:
     data = np.empty((count, width))
-    for span in spans(width, count, cells=TILE_ROWS * TILE_COLUMNS):
+    for span in spans(width, count, cells=2 * TILE**2):
         data[:, span] = totals.block(np.arange(count), np.arange(span.start, span.stop))
     return Table(data)
 
@@ -123,22 +125,36 @@ def _from_links(start: Start, members: Any, S: Any) -> Table:
     return Table(data)
 
 
-def _from_blocks(start: Start, block: Blocks) -> Table:
-    data, gap = np.zeros((start.count, len(start.candidates))), start.gap
-    bands, counted = [], start.by_cluster[start.weights[start.by_cluster] > 0]
-    for span in spans(len(counted), 1, cells=TILE_ROWS):
+class Band(NamedTuple):
+    """Some consecutive points, in the order of their clusters."""
+
+    rows: np.ndarray
+    clusters: slice
+    members: Any  # the weights of these rows in those clusters
+
+
+def _from_tiles(start: Start, block: Blocks, symmetric: bool = False) -> Table:
+    counted = start.by_cluster[start.weights[start.by_cluster] > 0]
+    mirrored = symmetric and np.array_equal(counted, start.candidates)
+    bands = []
+    for span in spans(len(counted), 1, TILE):
         rows = counted[span]
         clusters = slice(start.labels[rows[0]], start.labels[rows[-1]] + 1)
-        bands.append((rows, clusters, start.membership[clusters][:, rows]))
+        bands.append(Band(rows, clusters, start.membership[clusters][:, rows]))
+    columns = list(spans(len(start.candidates), 1, TILE))
 
-    def fill(columns: slice) -> None:
-        for rows, clusters, members in bands:
-            S = block(rows, start.candidates[columns])
-            S[S == -np.inf] = gap
-            data[clusters, columns] += members @ S
+    def strip(k: int) -> list[tuple[slice, slice, np.ndarray]]:
+        sums = []
+        for i, band in enumerate(bands[: k + 1] if mirrored else bands):
+            S = to_host(block(band.rows, start.candidates[columns[k]]))
+            sums.append((band.clusters, columns[k], band.members @ S))
+            if mirrored and i < k:
+                sums.append((bands[k].clusters, columns[i], bands[k].members @ S.T))
+        return sums
 
-    with ThreadPoolExecutor() as threads:
-        # Only the caller's thread has its CUDA device.
-        run = threads.map if start.source.xp is np else map
-        list(run(fill, spans(len(start.candidates), 1, cells=TILE_COLUMNS)))
+    data = np.zeros((start.count, len(start.candidates)))
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        run = threads.map if start.source.xp is np else map  # other threads lack the CUDA device
+        for clusters, candidates, sums in chain.from_iterable(run(strip, range(len(columns)))):
+            data[clusters, candidates] += sums
     return Table(data)

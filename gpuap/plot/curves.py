@@ -23,15 +23,16 @@ def trace(model: Any, ax: Axes | None = None, *, sums: bool = False) -> Axes:
     """
     table = model.trace(sums=sums)
     ax = style.axes(ax, 7, 4)
+    count = len(model.cluster_centers_indices_)
     results = {name: getattr(model, f"{name}_") for name in SUMS}
-    for name, result in (results if sums else {"exemplars": model._n_features_out}).items():
+    for name, result in (results if sums else {"exemplars": count}).items():
         (line,) = ax.plot(table[name], drawstyle="steps-post", label=SUMS.get(name))
         ax.plot(len(table), result, "o", color=line.get_color(), clip_on=False)
     if sums:
         ax.legend(frameon=False)
         _zoom(ax, table[list(SUMS)].to_numpy(), list(results.values()))
     else:
-        _count_scale(ax, np.append(table["exemplars"], model._n_features_out))
+        _count_scale(ax, table["exemplars"], count)
     outcome = "Converged" if model.converged_ else "Did not converge"
     ax.set(xlabel="Iteration", ylabel="Similarity" if sums else "Exemplars")
     ax.set_title(f"{outcome} at damping {model.damping_:g}")
@@ -57,17 +58,17 @@ def path(table: Any, ax: Axes | None = None) -> Axes:
     sizes = table["preference"].abs()
     if (table["preference"] < 0).all() and sizes.max() > WIDE_RANGE * sizes.min():
         ax.set_xscale("symlog", linthresh=sizes.min() / 10)
-    _count_scale(ax, table["clusters"].to_numpy())
+    _count_scale(ax, table["clusters"], table["clusters"].min())
     ax.margins(0.08)
     ax.set(xlabel="Preference", ylabel="Clusters")
     return ax
 
 
-def _count_scale(ax: Axes, counts: np.ndarray) -> None:
-    """Whole numbers, on a log scale if the last ones would be lost beside the highest."""
-    if counts.max(initial=0) > WIDE_RANGE * counts[counts > 0].min(initial=2**62) * 3:
+def _count_scale(ax: Axes, counts: Any, least: int) -> None:
+    """Whole numbers, on a log scale if `least` would be lost beside the highest."""
+    if counts.max() > WIDE_RANGE * max(3, least):
         ax.set_yscale("symlog", linthresh=1, linscale=0.3)
-        ax.yaxis.set_major_locator(LogLocator())
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.yaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

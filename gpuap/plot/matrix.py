@@ -11,11 +11,12 @@ from gpuap.hierarchy import Hierarchy
 from gpuap.hierarchy.start import Start
 from gpuap.plot import style
 from gpuap.plot.sketch import sketch
-from gpuap.plot.tree import branches
+from gpuap.plot.tree import branches, level_with_sizes
 
 MOST_SHOWN = 800  # rows, and columns: more would not get a pixel each
 GRAPH_CELLS = 300  # fewer, so that a lone link can be seen
 MOST_NAMED = 50
+MOST_BRANCHES = 200
 # Where the matrix ends and the bars end, as shares of the axes, whose rest holds the dendrograms.
 MATRIX, BAR = 0.83, 0.86
 
@@ -43,7 +44,7 @@ def heatmap(
 
     places, rows = (np.arange(n) + 0.5, order) if n <= MOST_NAMED else _exemplars_to_name(tree)
     ticks = [style.text(name) for name in names[rows]]
-    ax.set_xticks(places, ticks, rotation=90, size="small")
+    ax.set_xticks(*((places, ticks) if n <= MOST_NAMED else ([], [])), rotation=90, size="small")
     ax.set_yticks(places, ticks, size="small")
     ax.yaxis.tick_right()
     sampled = len(S) < n and not tree._start.is_graph
@@ -82,25 +83,21 @@ def _draw_margins(ax: Axes, tree: Hierarchy, order: np.ndarray) -> None:
     ax.imshow(bar[None], extent=(0, n, near, far), interpolation="nearest")
     ax.imshow(bar[:, None], extent=(far, near, n, 0), interpolation="nearest")
 
-    lines, foot = branches(tree, tree.leaf_order, _middles(tree)[tree.leaf_order])
+    nodes, sizes = level_with_sizes(tree, min(tree.n_leaves, MOST_BRANCHES))
+    lines, foot = branches(tree, nodes, np.cumsum(sizes) - sizes / 2)
     if len(lines):
-        lines[..., 1] = np.interp(lines[..., 1], [tree.heights.min(), foot], [edge, far])
+        lines[..., 1] = np.interp(lines[..., 1], [lines[..., 1].min(), foot], [edge, far])
         width = 1.0 if tree.n_leaves <= MOST_NAMED else 0.5
         both = [*lines, *lines[..., ::-1]]
         ax.add_collection(LineCollection(both, colors=style.INK, linewidths=width))
 
 
-def _middles(tree: Hierarchy) -> np.ndarray:
-    """The middle of each starting cluster's rows in the picture."""
-    sizes = np.bincount(tree.labels)
-    return np.cumsum(sizes[tree.leaf_order])[np.argsort(tree.leaf_order)] - sizes / 2
-
-
 def _exemplars_to_name(tree: Hierarchy) -> tuple[np.ndarray, np.ndarray]:
     """The middles and the exemplars of the largest clusters whose names fit."""
-    middles, room = _middles(tree), 1.3 * len(tree.labels) / MOST_NAMED
+    leaves, sizes = level_with_sizes(tree, tree.n_leaves)
+    middles, room = np.cumsum(sizes) - sizes / 2, 1.3 * len(tree.labels) / MOST_NAMED
     named: list[int] = []
-    for label in np.argsort(-np.bincount(tree.labels), kind="stable")[: 4 * MOST_NAMED]:
-        if (abs(middles[named] - middles[label]) > room).all():
-            named.append(label)
-    return middles[named], tree.exemplars[named]
+    for place in np.argsort(-sizes, kind="stable")[: 4 * MOST_NAMED]:
+        if (abs(middles[named] - middles[place]) > room).all():
+            named.append(place)
+    return middles[named], tree.exemplars[leaves[named]]

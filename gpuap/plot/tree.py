@@ -26,21 +26,20 @@ def dendrogram(
         raise ValueError(f"max_leaves must be None or a whole number from 1, not {max_leaves!r}.")
     tree, names, notes = sketch(hierarchy, names)
     count = min(tree.n_leaves, max_leaves or tree.n_leaves)
-    leaves = tree.level(count)
+    leaves, sizes = level_with_sizes(tree, count)
     ax = style.axes(ax, np.clip(2 + count / 6, 6, 24), 5)
 
     lines, foot = branches(tree, leaves, np.arange(count))
     ax.add_collection(LineCollection(list(lines), colors=style.INK, linewidths=1))
     if count <= MOST_NAMED:
-        labels, rows = tree.cut(count).labels, tree.exemplars[leaves]
-        sizes = np.bincount(labels)
-        brackets = "{} ({:,})" if sizes.max() > 1 else "{}"
-        ticks = [brackets.format(style.text(names[row]), sizes[labels[row]]) for row in rows]
+        form = "{} ({:,})" if sizes.max() > 1 else "{}"
+        ticks = list(map(form.format, map(style.text, names[tree.exemplars[leaves]]), sizes))
         ax.set_xticks(range(count), ticks, rotation=90, size="small")
     else:
         ax.set_xticks([])
     if count == tree.n_leaves <= MOST_NAMED:
-        ax.scatter(range(count), [foot] * count, 36, style.colours(count)[leaves], "s", zorder=3)
+        colours = style.colours(count)[leaves]
+        ax.scatter(range(count), [foot] * count, c=colours, marker="s", zorder=3)
     ax.autoscale_view()
     ax.yaxis.set_inverted(True)
     ax.spines[["top", "right", "bottom"]].set_visible(False)
@@ -50,6 +49,12 @@ def dendrogram(
         notes.append(f"The top {count:,} of {tree.n_leaves:,} branches.")
     ax.set_title(" ".join(notes), size="medium")
     return ax
+
+
+def level_with_sizes(tree: Hierarchy, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes of one level from left to right, and how many points each has."""
+    nodes, labels = tree.level(count), tree.cut(count).labels
+    return nodes, np.bincount(labels)[labels[tree.exemplars[nodes]]]
 
 
 def branches(tree: Hierarchy, leaves: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, float]:
