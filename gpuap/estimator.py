@@ -16,7 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpuap import inputs
 from gpuap.arrays import Array, array_module, is_sparse, on_device, to_device, to_host
 from gpuap.backends.memory import require_memory
-from gpuap.backends.selection import Opener, backends
+from gpuap.backends.protocol import Cluster, Opener
+from gpuap.backends.selection import run_on
+from gpuap.interchange import adopted
 from gpuap.parameters import check_parameters, seed_of
 from gpuap.prediction import Predictor
 from gpuap.problem import Problem
@@ -204,8 +206,7 @@ class AffinityPropagation(
             start = reduction.assignment(exemplars)
             return upper_bound(reduction.plain, start, steps, self.n_clusters) - start.best.sum()
 
-        with backends(self.backend, self.n_jobs) as open_backend:
-            room, net = slack(open_backend), self.net_similarity_
+        room, net = run_on(self.backend, self.n_jobs, slack), self.net_similarity_
         return float(room / max(abs(net + room), abs(net))) if room > 0 else 0.0
 
     def __getattr__(self, name: str) -> Any:
@@ -237,8 +238,10 @@ class AffinityPropagation(
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """X as numbers, or as the measure's objects."""
+        X = adopted(X)
         if self._is("precomputed"):
-            data = inputs.check_similarities(X)
+            pieces = self.backend.precomputed(X) if isinstance(self.backend, Cluster) else None
+            data = X if pieces else inputs.check_similarities(X)
             if not reset and data.shape[1] != self.n_features_in_:
                 raise ValueError(
                     f"X has {data.shape[1]} features, but {type(self).__name__} is expecting "
@@ -257,7 +260,8 @@ class AffinityPropagation(
 
     def _source(self, data: Any) -> Any:
         if self._is("precomputed"):
-            source = inputs.precomputed_source(data)
+            pieces = self.backend.precomputed(data) if isinstance(self.backend, Cluster) else None
+            source = pieces or inputs.precomputed_source(data)
         else:
             source = resolve(self.affinity).source(self._scaled(data))
         return source if self.min_similarity is None else source.above(self._least)
@@ -322,8 +326,7 @@ class AffinityPropagation(
             self.damping_, self.backend_ = run.damping, reduction.plain.backend.name
             self._keep(*reduction.expand(run.assignment))
 
-        with backends(self.backend, self.n_jobs) as open_backend:
-            solve(open_backend)
+        run_on(self.backend, self.n_jobs, solve)
 
     def _keep(self, exemplars: np.ndarray, labels: np.ndarray, similarities: np.ndarray) -> None:
         weights, preferences = self._problem.weights.copy(), self._preferences

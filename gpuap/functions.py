@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuap import inputs
-from gpuap.backends.selection import backends
+from gpuap.backends.selection import run_on
 from gpuap.estimator import AffinityPropagation
 from gpuap.problem import Problem
 from gpuap.progress import showing
@@ -45,8 +45,11 @@ def preference_range(X: Any, *, exact: bool = False, **options: Any) -> tuple[fl
             f"exact=True takes cubic time, and is limited to {EXACT_RANGE_POINTS:,} points, but X "
             f"has {problem.source.n:,}. Leave it out to get a bound."
         )
-    with backends(model.backend, model.n_jobs) as open_backend:
-        return useful_range(open_backend(problem.source, problem.weights), exact)
+    return run_on(
+        model.backend,
+        model.n_jobs,
+        lambda open_backend: useful_range(open_backend(problem.source, problem.weights), exact),
+    )
 
 
 def preference_path(

@@ -21,9 +21,9 @@ WIDEST_EXPONENT = 400
 def check_features(X: Any, measure: Measure) -> Any:
     """X as a float array or CSR matrix, or as the measure's own objects."""
     if measure.takes_objects:
-        if not len(X):
+        if not count_rows(X):
             raise ValueError("X is empty: there is nothing to cluster.")
-        return X
+        return X.tocsr() if is_sparse(X) else X
     if is_sparse(X):
         X = check_array(to_host(X), "csr" if measure.takes_sparse else False, dtype=np.float64)
         X = scipy.sparse.csr_array(X, copy=True)

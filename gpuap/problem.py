@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuap.arrays import spans, to_host
-from gpuap.backends.selection import Opener
+from gpuap.backends.protocol import Opener
 from gpuap.solve.assignment import Assignment, assign_all, first_best
 from gpuap.solve.plain import PlainProblem
 from gpuap.solve.quantile import quantile, sample_pairs

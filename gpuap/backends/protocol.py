@@ -4,7 +4,8 @@ A backend is bound to one source and its weights. Below, s(i,k) is the source's 
 the weight of row i. Arguments and results are NumPy arrays in the source's order of points.
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from gpuap.sources import Source, TopTwo
 
 # Stands for minus infinity in messages, where 0 * infinity would give NaN.
 NEVER = -1e300
+
+T = TypeVar("T")
 
 
 class Tally(NamedTuple):
@@ -83,3 +86,18 @@ class Backend(Protocol):
 
     def coverage(self, floor: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each i, how many of `columns`, itself aside, have s(i,k) > floor[i]."""
+
+
+# Binds a backend to a source and its weights.
+Opener: TypeAlias = Callable[[Source, np.ndarray], Backend]
+
+
+@runtime_checkable
+class Cluster(Protocol):
+    """Workers that share a job among them."""
+
+    def run(self, job: Callable[[Opener], T], n_jobs: int | None) -> T:
+        """Do the job, from the start again if a worker is lost, and release what it held."""
+
+    def precomputed(self, S: Any) -> Source | None:
+        """The source for a matrix that lies in pieces on the workers, or None for any other."""

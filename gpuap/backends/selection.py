@@ -1,31 +1,31 @@
 """Choosing a backend."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpuap.arrays import to_host
 from gpuap.backends.dense import DenseBackend
 from gpuap.backends.listed.backend import ListedBackend
-from gpuap.backends.protocol import Backend
+from gpuap.backends.protocol import Backend, Cluster, Opener
 from gpuap.sources import Source
 
 # Under this many points the textbook finishes sooner than Numba loads.
 SMALL = 1000
 
-# Binds a backend to a source and its weights.
-Opener: TypeAlias = Callable[[Source, np.ndarray], Backend]
+T = TypeVar("T")
 
 
-@contextmanager
-def backends(choice: Any, n_jobs: int | None) -> Iterator[Opener]:
-    """Open backends of the user's choice, and release what they hold afterwards."""
+def run_on(choice: Any, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
+    """Do a job with backends of the user's choice."""
+    if isinstance(choice, Cluster):
+        return choice.run(job, n_jobs)
     if not (isinstance(choice, str) and re.fullmatch(r"auto|numpy|cpu|cuda(:\d+)?", choice)):
         raise ValueError(
-            f"backend must be 'auto', 'numpy', 'cpu', 'cuda' or 'cuda:N', not {choice!r}."
+            f"backend must be 'auto', 'numpy', 'cpu', 'cuda', 'cuda:N' or a gpuap.Dask, "
+            f"not {choice!r}."
         )
     chosen = choice
 
@@ -39,4 +39,4 @@ def backends(choice: Any, n_jobs: int | None) -> Iterator[Opener]:
 
         return ListedBackend.local(CpuKernels(n_jobs), source.moved(to_host), weights)
 
-    yield open_backend
+    return job(open_backend)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuap.backends.selection import Opener
+from gpuap.backends.protocol import Opener
 from gpuap.solve.assignment import Assignment, assign, assign_all
 from gpuap.solve.driver import Driver, Run
 from gpuap.solve.moves import add_gains, adds, compatible, drops

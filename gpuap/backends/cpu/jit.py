@@ -16,9 +16,9 @@ _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdi
 # No kernel allocates, so none needs reference counts, which are slow in inner loops.
 # Full fastmath would assume that there are no infinities.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"nsz"}}
-_INNER = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": False}
 
-inline = numba.njit(forceinline=True, **_INNER)
+inline = numba.njit(**{**_INNER, "forceinline": True})
 helper = numba.njit(**_INNER)
 # For sums whose order is free, so that they vectorise.
 reduction = numba.njit(**{**_INNER, "fastmath": {"nsz", "reassoc", "contract"}})

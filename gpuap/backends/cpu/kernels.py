@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from gpuap.arrays import Array, to_host
 from gpuap.backends.cpu import iteration, queries, survey
+from gpuap.backends.cpu.admission import Queues
 from gpuap.backends.cpu.sweeps import Scratch
 from gpuap.backends.cpu.team import Team, thread_count
 from gpuap.backends.listed import structs as st
@@ -32,6 +33,7 @@ class CpuKernels:
     def __init__(self, n_jobs: int | None = None) -> None:
         self.team = Team(thread_count(n_jobs))
         self.lanes = self.team.size
+        self._queues = [Queues.empty() for _ in range(self.lanes)]
         self._scratch: list[Scratch] = []
 
     def place(self, array: Any) -> Array:
@@ -80,7 +82,12 @@ class CpuKernels:
         sums: Array,
     ) -> None:
         shared, scratch = (field, near, lists, state, columns, history, step), self._work(field)
-        self._over(rows, lambda span, m: iteration.update_rows(*shared, *span, scratch[m], sums[m]))
+        self._over(
+            rows,
+            lambda span, m: iteration.update_rows(
+                *shared, *span, scratch[m], self._queues[m], sums[m]
+            ),
+        )
 
     def update_columns(
         self, state: st.Rows, columns: st.Columns, history: st.History, step: st.Step, sums: Array

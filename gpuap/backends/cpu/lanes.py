@@ -83,6 +83,7 @@ multiply = _binary(lambda b, x, y: b.fmul(x, y))
 maximum = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 minimum = _binary(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 at_least = _binary(lambda b, x, y: _mask(b, b.fcmp_ordered(">=", x, y)), types.int64)
+over = _binary(lambda b, x, y: _mask(b, b.fcmp_ordered(">", x, y)), types.int64)
 add_bits = _binary(_add_bits)  # as integers, which wrap
 
 
@@ -158,6 +159,16 @@ def claim(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", address, values[2], "monotonic")
 
     return types.int64(counters, types.int64, types.int64), codegen
+
+
+@intrinsic
+def out_of_line(typing: Any) -> Any:
+    """Keep the calling function from being inlined."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("noinline")
+
+    return types.void(), codegen
 
 
 @intrinsic

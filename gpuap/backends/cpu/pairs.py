@@ -10,7 +10,15 @@ from numba.extending import overload
 from gpuap.arrays import Array
 from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import OPTIONS, helper, inline, reduction
-from gpuap.backends.listed.structs import TILE, Field, Graph, SparseRows, Table, Tiles
+from gpuap.backends.listed.structs import (
+    TILE,
+    TILED_FEATURES,
+    Field,
+    Graph,
+    SparseRows,
+    Table,
+    Tiles,
+)
 from gpuap.sources import Shape
 
 SLOPE, DECAY, RAMP, ARC = map(int, Shape)
@@ -55,8 +63,28 @@ def tile_of_pairs(field: Field, i: int, tile: int, spare: Array) -> Any:
     return lanes.select(1 << (i % TILE), -np.inf, s) if i // TILE == tile else s
 
 
+@inline
+def is_tiled(field: Field) -> bool:
+    """Whether a tile's similarities come from a few vector instructions."""
+    straight = field.shape == SLOPE and field.power == 1
+    return straight and 0 < field.points.shape[1] <= TILED_FEATURES
+
+
+@inline
+def column_of_pairs(field: Field, k: int, tile: int, wanted: int, spare: Array) -> Any:
+    """The lanes of s(i,k) for a tile's rows i, with -inf for k. Only those `wanted` are right."""
+    if is_tiled(field):  # and so symmetric
+        return tile_of_pairs(field, k, tile, spare)
+    while wanted:
+        lane = lanes.lowest_lane(wanted)
+        i, wanted = tile * TILE + lane, wanted & (wanted - 1)
+        spare[lane] = pair(field, i, k) if i != k else -np.inf
+    return lanes.load(spare, 0)
+
+
 @helper
 def _curved(shape: int, scale: float, power: float, offset: float, d: float) -> float:
+    lanes.out_of_line()
     if shape == ARC:
         return -2 * scale * math.asin(min(math.sqrt(d) / 2, 1.0))
     t = scale * d

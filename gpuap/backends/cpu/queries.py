@@ -7,14 +7,8 @@ from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import inline, kernel
 from gpuap.backends.cpu.lanes import MAGIC
 from gpuap.backends.cpu.pairs import pair
-from gpuap.backends.cpu.sweeps import Scratch, add_terms, find_columns, term
+from gpuap.backends.cpu.sweeps import Scratch, add_terms, find_columns, near_list, term
 from gpuap.backends.listed.structs import TILE, Field, Marked, Members, Near, Offers
-
-
-@inline
-def _near_list(near: Near, i: int) -> tuple[Array, Array]:
-    start = near.start[i]
-    return near.column[start : start + near.length[i]], near.s[start : start + near.length[i]]
 
 
 @inline
@@ -45,7 +39,7 @@ def nearest(
     for first in range(start, stop, TILE):
         size, floor, tau = 0, np.inf, -np.inf
         for i in range(first, min(first + TILE, stop)):
-            column, s = _near_list(near, i)
+            column, s = near_list(near, i)
             for j in range(len(s)):
                 if s[j] + near.slop[i] < values[1, i]:
                     break
@@ -60,7 +54,9 @@ def nearest(
             work.rows[size], size = i, size + 1
             floor, tau = min(floor, values[1, i]), max(tau, near.tau[i])
         if size:
-            found = find_columns(field, work, size, floor, tau, marked.bonus, marked.tops, 1.0)
+            found = find_columns(
+                field, work, size, floor, tau, marked.bonus, marked.tops, 1.0, -1.0
+            )
             for i in work.rows[:size]:
                 for j in range(found):
                     if work.column_limits[j] >= values[1, i]:
@@ -86,13 +82,15 @@ def coverage(
             if w * near.tau[i] > floors[i]:
                 work.rows[size], size, floor = i, size + 1, min(floor, floors[i] / w)
                 continue
-            column, s = _near_list(near, i)
+            column, s = near_list(near, i)
             for j in range(len(s)):
                 if w * (s[j] + near.slop[i]) < floors[i]:
                     break
                 counts[i] += w * s[j] > floors[i] and marked.bonus[column[j]] == 0
         if size:
-            found = find_columns(field, work, size, floor, np.inf, marked.bonus, marked.tops, 1.0)
+            found = find_columns(
+                field, work, size, floor, np.inf, marked.bonus, marked.tops, 1.0, -1.0
+            )
             for i in work.rows[:size]:
                 for k in work.columns[:found]:
                     counts[i] += k != i and field.weights[i] * pair(field, i, k) > floors[i]
@@ -132,7 +130,7 @@ def cluster_sums(
                 work.rows[size], work.slope[size], work.base[size] = i, slope, base
                 work.cap[size], size = MAGIC + cap, size + 1
             else:
-                column, s = _near_list(near, i)
+                column, s = near_list(near, i)
                 floor = floors[i] / field.weights[i] - near.slop[i]
                 for j in range(len(s)):
                     if s[j] < floor:

@@ -9,7 +9,8 @@ from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import helper, inline
 from gpuap.backends.cpu.lanes import MAGIC, MAGIC_BITS
 from gpuap.backends.cpu.pairs import similarity, tile_of_pairs
-from gpuap.backends.listed.structs import GROUP, TILE, Field
+from gpuap.backends.listed.structs import GROUP, TILE, Field, Near
+from gpuap.backends.protocol import NEVER
 
 # Boxes and pairs round differently, so a box's distance is taken as a little less.
 SHY = 1 - 2.0**-44
@@ -25,9 +26,8 @@ class Scratch(NamedTuple):
     spare: Array
     low: Array  # the corners of the batch's box
     high: Array
-    tiles: Array  # the tiles in reach, and a limit on their similarities
-    tile_limits: Array
-    columns: Array  # likewise for columns
+    tiles: Array  # the tiles swept
+    columns: Array  # the columns in reach, and a limit on their similarities
     column_limits: Array
 
     @classmethod
@@ -35,13 +35,18 @@ class Scratch(NamedTuple):
         tiles, width = len(field.low), field.low.shape[1]
         return cls(
             np.empty(TILE, np.int64),
-            *np.empty((4, TILE)),
+            *np.zeros((4, TILE)),
             *np.empty((2, width)),
             np.empty(tiles, np.int64),
-            np.empty(tiles),
             np.empty(field.n + 1, np.uint32),
-            np.empty(field.n),
+            np.empty(field.n + 1),
         )
+
+
+@inline
+def near_list(near: Near, i: int) -> tuple[Array, Array]:
+    start = near.start[i]
+    return near.column[start : start + near.length[i]], near.s[start : start + near.length[i]]
 
 
 @inline
@@ -60,14 +65,9 @@ def box_raw(field: Field, box: int, low: Array, high: Array) -> float:
     return field.top - SHY * d
 
 
-@helper
-def find_tiles(
-    field: Field, work: Scratch, size: int, floor: float, tau: float, tops: Array, weight: float
-) -> int:
-    """List the tiles in which min(s, tau) + top / weight may reach `floor`. Returns how many.
-
-    With no `tops`, every top is 0.
-    """
+@inline
+def _enclose(field: Field, work: Scratch, size: int) -> None:
+    """Fit the box round the batch."""
     low, high = work.low, work.high
     for j in range(len(low)):
         low[j], high[j] = np.inf, -np.inf
@@ -75,20 +75,12 @@ def find_tiles(
         x = field.points[i]
         for j in range(len(low)):
             low[j], high[j] = min(low[j], x[j]), max(high[j], x[j])
-    tiles, found = -(-field.n // TILE), 0
-    groups = -(-tiles // GROUP)
-    floor = max(floor, -1e308)  # a missing link reaches no floor
-    for group in range(groups):
-        if similarity(field, box_raw(field, groups * GROUP + group, low, high)) < floor:
-            continue
-        for tile in range(group * GROUP, min(tiles, (group + 1) * GROUP)):
-            top = tops[tile] / weight if len(tops) else 0.0
-            if tau + top >= floor:
-                limit = min(tau, similarity(field, box_raw(field, tile, low, high)))
-                if limit + top >= floor:
-                    work.tiles[found], work.tile_limits[found] = tile, limit
-                    found += 1
-    return found
+
+
+@inline
+def _limit(field: Field, work: Scratch, box: int) -> float:
+    """The highest similarity between the batch and a tile, or past the tiles a group."""
+    return similarity(field, box_raw(field, box, work.low, work.high))
 
 
 @helper
@@ -101,36 +93,59 @@ def find_columns(
     bonus: Array,
     tops: Array,
     weight: float,
+    least_bonus: float,
 ) -> int:
-    """List the columns k for which min(s, tau) + bonus[k] / weight may reach `floor`."""
-    found, floor = 0, max(floor, -1e308)
-    for j in range(find_tiles(field, work, size, floor, tau, tops, weight)):
-        first, limit = work.tiles[j] * TILE, work.tile_limits[j]
-        reach = lanes.fma(lanes.load(bonus, first), 1 / weight, limit)
-        hot = lanes.at_least(reach, floor) & ((1 << min(TILE, field.n - first)) - 1)
-        while hot:
-            work.columns[found], work.column_limits[found] = first + lanes.lowest_lane(hot), limit
-            found += 1
-            hot &= hot - 1
+    """List the columns k for which min(s, tau) + bonus[k] / weight may reach `floor`.
+
+    Bonuses are at most 0, and those under `least_bonus` are passed over.
+    """
+    _enclose(field, work, size)
+    found, floor = 0, max(floor, -1e308)  # a missing link reaches no floor
+    least_bonus = max(least_bonus, NEVER / 2)
+    for group in range(len(tops) // GROUP):
+        tiles = lanes.at_least(lanes.load(tops, group * GROUP), least_bonus)
+        group_limit = min(tau, _limit(field, work, len(tops) + group)) if tiles else -np.inf
+        needed = max(least_bonus, weight * (floor - group_limit))
+        tiles = lanes.at_least(lanes.load(tops, group * GROUP), needed)
+        while tiles:
+            tile, tiles = group * GROUP + lanes.lowest_lane(tiles), tiles & (tiles - 1)
+            bonuses, limit = lanes.load(bonus, tile * TILE), group_limit
+            hot = lanes.at_least(bonuses, needed)
+            if hot & (hot - 1) or len(work.low) <= 4:  # else the box is as dear as its one column
+                limit = min(tau, _limit(field, work, tile))
+                hot &= lanes.at_least(bonuses, weight * (floor - limit))
+            while hot:
+                work.columns[found] = tile * TILE + lanes.lowest_lane(hot)
+                work.column_limits[found], found, hot = limit, found + 1, hot & (hot - 1)
     return found
 
 
 @helper
 def add_terms(field: Field, work: Scratch, size: int, sums: Array) -> int:
-    """Add the batch's terms with all other points to `sums`. Returns how many tiles it listed."""
-    floor = np.inf
+    """Add the batch's terms with all other points to `sums`. Lists and counts the tiles swept."""
+    _enclose(field, work, size)
+    floor, found, tiles = np.inf, 0, len(sums) // TILE
     for j in range(size):
         floor = min(floor, (MAGIC - work.base[j]) / work.slope[j])
-    found = find_tiles(field, work, size, floor, np.inf, work.spare[:0], 1.0)
-    for t in range(found):
-        tile, limit = work.tiles[t], work.tile_limits[t]
-        bits, added = lanes.load(sums, tile * TILE), 0
-        for j in range(size):
-            if lanes.fma(work.slope[j], limit, work.base[j]) > MAGIC:
-                s = tile_of_pairs(field, work.rows[j], tile, work.spare)
-                terms = lanes.maximum(lanes.fma(work.slope[j], s, work.base[j]), MAGIC)
-                bits = lanes.add_bits(bits, lanes.minimum(terms, work.cap[j]))
-                added += 1
-        excess = np.int64(-added * MAGIC_BITS).view(np.float64)
-        lanes.store(sums, tile * TILE, lanes.add_bits(bits, excess))
+    for group in range(tiles // GROUP):
+        if _limit(field, work, tiles + group) <= floor:
+            continue
+        for tile in range(group * GROUP, min((group + 1) * GROUP, -(-field.n // TILE))):
+            limit = _limit(field, work, tile)
+            if limit > floor:
+                _add_tile(field, work, size, tile, limit, sums)
+                work.tiles[found], found = tile, found + 1
     return found
+
+
+@inline
+def _add_tile(field: Field, work: Scratch, size: int, tile: int, limit: float, sums: Array) -> None:
+    bits, added = lanes.load(sums, tile * TILE), 0
+    for j in range(size):
+        if lanes.fma(work.slope[j], limit, work.base[j]) > MAGIC:
+            s = tile_of_pairs(field, work.rows[j], tile, work.spare)
+            terms = lanes.maximum(lanes.fma(work.slope[j], s, work.base[j]), MAGIC)
+            bits = lanes.add_bits(bits, lanes.minimum(terms, work.cap[j]))
+            added += 1
+    magic = np.int64(-added * MAGIC_BITS).view(np.float64)
+    lanes.store(sums, tile * TILE, lanes.add_bits(bits, magic))

@@ -5,10 +5,18 @@ from typing import Any
 import numpy as np
 
 from gpuap.arrays import Array, array_module, to_host
-from gpuap.backends.listed.structs import GROUP, TILE, Field, Graph, SparseRows, Table, Tiles
+from gpuap.backends.listed.structs import (
+    GROUP,
+    TILE,
+    TILED_FEATURES,
+    Field,
+    Graph,
+    SparseRows,
+    Table,
+    Tiles,
+)
 from gpuap.sources import Curve, Links, Matrix, Points, Source, SparsePoints
 
-TILED_FEATURES = 64
 ORDERING_FEATURES = 16
 FAR = 1e150  # the coordinates of the padding, which is similar to nothing
 

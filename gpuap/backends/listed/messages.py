@@ -38,20 +38,23 @@ class ShardMessages:
             "Most of that is the history of messages: lower damping or max_iter, or use fewer points.",
             self.kernels.memory()[0],
         )
-        self.now = Step(0, float(damping), 0.0, 0.0, lead, unit)
+        self.now = Step(0, 0, float(damping), 0.0, 0.0, lead, unit)
         self.history = History(
             xp.zeros((lines, len(rows), 8)),
             xp.zeros((lines, n, 8)),
             *xp.zeros((2, 8 * lines)),
             rows.start,
         )
-        own_r, m1, m2, M, M2 = xp.zeros((5, n))
-        choice, stage = xp.zeros((2, n), np.int32)
+        own_r, m1, m2, M, *costs = xp.zeros((6, n))
+        choice, stage, read = xp.zeros((3, n), np.int32)
         # One buffer, so that one copy to the host tells how an iteration went.
         self.report = xp.zeros(16 + -(-n // 8) * 8, np.uint8)
         stalls, exemplar = self.report[:16].view(np.int64), self.report[16 : 16 + n].view(bool)
         own = xp.asarray(np.maximum(diagonal, NEVER))
-        self.state = Rows(own, own_r, m1, m2, choice, M, M2, stage, xp.zeros(n, bool), stalls)
+        M2, wants_near = xp.zeros(padded(n)), xp.zeros(n, bool)
+        self.state = Rows(
+            own, own_r, m1, m2, choice, M, M2, read, *costs, stage, wants_near, stalls
+        )
         col, b, own_a = xp.zeros((3, n))
         a = xp.full(padded(n), NEVER)
         a[:n] = xp.where(own > NEVER, 0.0, NEVER)
@@ -89,9 +92,9 @@ class ShardMessages:
         return bool(for_near or for_messages)
 
     def advance(self) -> None:
-        t, L, c, c2, *_ = self.now
-        c = L * c + (1 - L)
-        self.now = self.now._replace(t=t + 1, c=c, c2=L * c2 + (1 - L) * c)
+        t, _, L, c, c2, *_ = self.now
+        slot, c = (t + 1) % max(1, len(self.history.c)), L * c + (1 - L)
+        self.now = self.now._replace(t=t + 1, slot=slot, c=c, c2=L * c2 + (1 - L) * c)
 
     def own(self) -> tuple[np.ndarray, np.ndarray]:
         return to_host(self.state.own_r), to_host(self.columns.own_a)
@@ -101,8 +104,10 @@ class ShardMessages:
 
     def _all_links(self) -> Lists:
         xp, near = self.kernels.xp, self.surveyor.near
-        r, a = xp.zeros(len(near.s)), self.columns.a[near.column]
-        return Lists(near.start, near.length, near.length, near.column, near.s, r, a, near.used)
+        excess, a = xp.zeros(len(near.s)), self.columns.a[near.column]
+        return Lists(
+            near.start, near.length, near.length, near.column, near.s, excess, a, near.used
+        )
 
     def _empty_lists(self, pool: int) -> Lists:
         xp, n, rows = self.kernels.xp, self.field.n, self.surveyor.rows
@@ -111,7 +116,7 @@ class ShardMessages:
             xp.zeros(n, np.int32),
             xp.full(n, FIRST_ROOM, np.int32),
             xp.empty(pool, np.uint32),
-            *(xp.empty(pool) for _ in "sra"),
+            *(xp.empty(pool) for _ in range(3)),
             xp.full(1, FIRST_ROOM * len(rows), np.int64),
         )
 
@@ -121,7 +126,7 @@ class ShardMessages:
         require_memory(2 * size * MESSAGE_BYTES, advice, self.kernels.memory()[0])
         lists.used.fill(size)
         grown = {}
-        for name in ("column", "s", "r", "a"):
+        for name in ("column", "s", "excess", "a"):
             grown[name] = xp.empty(2 * size, getattr(lists, name).dtype)
             grown[name][:size] = getattr(lists, name)
         return lists._replace(**grown)

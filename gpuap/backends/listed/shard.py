@@ -73,7 +73,9 @@ class Shard:
     def _covered(self, floor: np.ndarray) -> Array:
         """The floor for the kernels, after lengthening the near lists that do not reach it."""
         near, placed = self.surveyor.near, self.kernels.place(floor)
-        short = to_host(near.may_grow & (self.field.weights[: len(floor)] * near.tau > placed))
+        short = to_host(
+            (near.credit < np.inf) & (self.field.weights[: len(floor)] * near.tau > placed)
+        )
         rows = np.flatnonzero(short & (self.surveyor.room < POLISHING_ROOM // 2))
         if len(rows):
             self.surveyor.grow(rows)

@@ -11,6 +11,7 @@ from gpuap.arrays import Array
 
 TILE = 32
 GROUP = 32
+TILED_FEATURES = 64  # more features than this are not laid out in tiles
 
 # Sums over rows are taken in 64-bit fixed point, so that their order cannot change them.
 TERM_LIMIT, SUM_LIMIT = 2.0**51, 2.0**62
@@ -71,14 +72,16 @@ class Field(NamedTuple):
 class Near(NamedTuple):
     """Each row's most similar other points, with no messages. All the rest are at most `tau`.
 
-    A list falls: no entry exceeds an earlier one by more than `slop`.
+    A list falls: no entry exceeds an earlier one by more than `slop`. A row's `credit` is what a
+    longer list would cost, in swept pairs, less what it has spent for want of one. It is infinite
+    if the list cannot grow.
     """
 
     start: Array  # int64
     length: Array  # int32
     tau: Array
     slop: Array
-    may_grow: Array  # bool
+    credit: Array
     column: Array  # uint32, the pool
     s: Array
     used: Array  # int64 (1,): of the pool
@@ -127,7 +130,7 @@ class Lists(NamedTuple):
     room: Array  # int32
     column: Array  # uint32, the pool
     s: Array
-    r: Array
+    excess: Array  # r - (c * s - M), which is 0 unless the pair has held its row's maximum
     a: Array
     used: Array  # int64 (1,)
 
@@ -141,7 +144,10 @@ class Rows(NamedTuple):
     m2: Array
     choice: Array  # int32: the holder of m1
     M: Array
-    M2: Array
+    M2: Array  # padded
+    read: Array  # int32: how much of its near list it last read
+    walk_cost: Array  # of step 2 by the near list, and by a sweep, when each was last tried
+    sweep_cost: Array
     stage: Array  # int32: 2t + 1 once iteration t has updated the listed a, 2t + 2 once it is done
     wants_near: Array  # bool
     stalls: Array  # int64 (2,): rows that want a longer near list, and rows that found no room
@@ -172,6 +178,7 @@ class Step(NamedTuple):
     """The numbers of iteration t, which counts from 0."""
 
     t: int
+    slot: int  # in the history
     damping: float
     c: float  # before this iteration
     c2: float

@@ -8,11 +8,21 @@ from gpuap.arrays import Array, to_host
 from gpuap.backends.listed.kernels import Kernels
 from gpuap.backends.listed.layout import curve_of, padded
 from gpuap.backends.listed.screens import screener_of
-from gpuap.backends.listed.structs import GROUP, TILE, Census, Field, Graph, Near, Shortlists
+from gpuap.backends.listed.structs import (
+    GROUP,
+    TILE,
+    TILED_FEATURES,
+    Census,
+    Field,
+    Graph,
+    Near,
+    Shortlists,
+)
 from gpuap.sources import Points, Source, SparsePoints
 
 ENTRY_BYTES = 12
 GROWTH = 4
+ENTRY_PRICE = 16  # of selecting and sorting an entry, in surveyed pairs
 SHORTLIST_ENTRIES = 2**10  # a batch has fewer rows once their shortlists are longer than this
 
 
@@ -22,6 +32,7 @@ class NearPolicy(NamedTuple):
     first: int  # the room of a first shortlist, which ends about two thirds full
     most: int
     pool: int  # entries in all
+    price: float = 0.0  # of surveying a pair, in swept pairs
 
     @classmethod
     def suiting(cls, source: Source, rows: int, budget: int) -> "NearPolicy":
@@ -30,8 +41,10 @@ class NearPolicy(NamedTuple):
         if tiled and width <= 3 and curve_of(source).is_straight:
             return cls(0, 0, 0)  # boxes prune so well that sweeps are quicker
         pool = min(budget // ENTRY_BYTES, max(40_000_000 * rows // n, 400 * rows), 2 * rows * n)
-        first = min(512 if width > 64 else 256, pool // rows)
-        return cls(first, n // 4 if tiled and width <= 64 else n, pool)
+        first = min(512 if width > TILED_FEATURES else 256, pool // rows)
+        if tiled and width <= TILED_FEATURES and curve_of(source).is_straight:
+            return cls(first, n // 4, pool, 2.0)
+        return cls(first, n, pool, 0.25)
 
 
 class Counted(NamedTuple):
@@ -70,7 +83,7 @@ class Surveyor:
     def grow(self, rows: np.ndarray) -> None:
         """Lengthen the rows' lists, as far as the pool allows. The rest stay as they are."""
         near, xp = self.near, self.kernels.xp
-        near.may_grow[xp.asarray(rows)] = False
+        near.credit[xp.asarray(rows)] = np.inf
         lengths = self.room[rows]
         for length in np.unique(lengths):
             waiting, room = rows[lengths == length], min(GROWTH * int(length), self.policy.most)
@@ -89,7 +102,12 @@ class Surveyor:
         parts = self.kernels.each(lambda batch: self._batch(batch, room, edges), batches)
         if room:
             self.room[rows] = room
-            self._near.may_grow[self.kernels.xp.asarray(rows)] = room < self.policy.most
+            price = (
+                self.field.n * self.policy.price + GROWTH * ENTRY_PRICE * room * self.policy.price
+            )
+            self._near.credit[self.kernels.xp.asarray(rows)] = (
+                price if room < self.policy.most else np.inf
+            )
         return parts
 
     def _batch(self, batch: np.ndarray, room: int, edges: np.ndarray) -> Counted:
@@ -129,11 +147,11 @@ class Surveyor:
 
     def _empty_lists(self, highest: float) -> Near:
         xp, n, store = self.kernels.xp, self.field.n, self.field.store
-        may_grow, used = xp.zeros(n, bool), xp.zeros(1, np.int64)
+        credit, used = xp.full(n, np.inf), xp.zeros(1, np.int64)
         if isinstance(store, Graph):
             start, count = store.indptr[:-1], xp.diff(store.indptr).astype(np.int32)
             tau, slop = xp.full(n, -np.inf), xp.full(n, np.inf)
-            return Near(start, count, tau, slop, may_grow, store.indices, store.values, used)
+            return Near(start, count, tau, slop, credit, store.indices, store.values, used)
         pool = xp.empty(self.policy.pool, np.uint32), xp.empty(self.policy.pool)
         start, count = xp.zeros(n, np.int64), xp.zeros(n, np.int32)
-        return Near(start, count, xp.full(n, highest), xp.zeros(n), may_grow, *pool, used)
+        return Near(start, count, xp.full(n, highest), xp.zeros(n), credit, *pool, used)
