@@ -9,7 +9,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from gpuap.arrays import to_host
-from gpuap.backends.selection import backends
+from gpuap.backends.protocol import Opener
+from gpuap.backends.selection import run_on
 from gpuap.report.result import Result
 
 SUMS = ("sum_similarities", "sum_preferences", "net_similarity")
@@ -78,12 +79,15 @@ def _sums_by_iteration(model: Any) -> np.ndarray:
     """The sums that the model would hold, had it kept each iteration's exemplars as they were."""
     rows, scratch = model._history_rows, copy(model)
     known: dict[bytes, list[float]] = {}
-    with backends(model.backend, model.n_jobs) as open_backend:
+
+    def measure(open_backend: Opener) -> None:
         reduction = replace(model._problem, preference=model._preferences).reduced(open_backend)
         for bits in model._history:
             if bits.any() and bits.tobytes() not in known:
                 exemplars = rows[np.flatnonzero(np.unpackbits(bits))]
                 scratch._keep(*reduction.expand(reduction.assignment(exemplars)))
                 known[bits.tobytes()] = [getattr(scratch, f"{name}_") for name in SUMS]
+
+    run_on(model.backend, model.n_jobs, measure)
     sums = [known.get(bits.tobytes(), [np.nan] * len(SUMS)) for bits in model._history]
     return np.reshape(sums, (-1, len(SUMS)))
