@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gpuap import inputs
 from gpuap.arrays import array_module, is_sparse, spans, to_host
 from gpuap.backends.memory import require_memory
-from gpuap.backends.selection import backends
+from gpuap.backends.selection import run_on
 from gpuap.estimator import AffinityPropagation
 from gpuap.parameters import seed_of
 from gpuap.problem import Problem
@@ -88,8 +88,10 @@ def leveraged(
 def _with_preference(problem: Problem, posed: AffinityPropagation) -> Problem:
     if problem.preference is not None:
         return problem
-    with backends(posed.backend, posed.n_jobs) as open_backend:
-        return replace(problem, preference=problem.reduced(open_backend).preference)
+    preference = run_on(
+        posed.backend, posed.n_jobs, lambda opener: problem.reduced(opener).preference
+    )
+    return replace(problem, preference=preference)
 
 
 def _solved(
