@@ -255,6 +255,11 @@ def test_many_points_need_no_table_of_totals(monkeypatch):
     assert peak < 10 * 1500**2  # the heights of pairs alone
 
 
+def test_similarities_whose_sums_overflow_are_refused():
+    with pytest.raises(ValueError, match="Rescale"):
+        Hierarchy(1e308 * np.random.default_rng(0).random((5, 5)), affinity="precomputed")
+
+
 def test_too_many_single_points_are_refused_at_once():
     with pytest.raises(MemoryError, match="fewer clusters"):
         Hierarchy(np.arange(2e6)[:, None])

@@ -96,6 +96,9 @@ def measure_totals(start: Start) -> tuple[Totals, Totals]:
     symmetric = isinstance(source, Points | SparsePoints)
     tables = 0 if start.has_centroids and cells > LARGEST_TABLE else 1 if symmetric else 2
     require_memory(8 * tables * cells + 9 * start.count**2, ADVICE)  # with room for the heights
+    reach = max(abs(start.gap), float(abs(start.own).max()), abs(source.bounds()[1]))
+    if not reach * float(start.weights.sum()) < 1e307:
+        raise ValueError(f"Sums of similarities as large as {reach:.0e} overflow. Rescale them.")
 
     if start.has_centroids:
         totals: Totals = Centroids(start)

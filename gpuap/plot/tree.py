@@ -62,7 +62,7 @@ def branches(tree: Hierarchy, leaves: np.ndarray, places: np.ndarray) -> tuple[n
     first = tree.n_leaves - len(leaves)
     merges, heights = tree.merges[first:], tree.heights[first:]
     high, low = (heights.max(), heights.min()) if len(heights) else (0.0, 0.0)
-    foot = high + 0.05 * (high - low or abs(high) or 1.0)
+    foot = high + 0.1 * (high - low or abs(high) or 1.0)
     x, y = np.zeros(len(tree.exemplars)), np.full(len(tree.exemplars), foot)
     x[leaves], y[tree.n_leaves + first :] = places, heights
     for node, (a, b) in enumerate(merges, tree.n_leaves + first):
