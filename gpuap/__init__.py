@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpuap.backends.sharded import Dask as Dask
     from gpuap.boxes import BoxClustering as BoxClustering
     from gpuap.estimator import AffinityPropagation as AffinityPropagation
     from gpuap.functions import affinity_propagation as affinity_propagation
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AffinityPropagation": "gpuap.estimator",
     "BoxClustering": "gpuap.boxes",
+    "Dask": "gpuap.backends.sharded",
     "Hierarchy": "gpuap.hierarchy",
     "affinity_propagation": "gpuap.functions",
     "leveraged": "gpuap.sampled",

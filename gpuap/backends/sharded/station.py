@@ -1,0 +1,83 @@
+"""A worker's side of a job: the actor that keeps its objects, and runs the client's requests."""
+
+import pickle
+import time
+import traceback
+from typing import Any, NamedTuple
+
+from distributed import get_worker
+
+from gpuap.backends.sharded.allowance import Allowance
+from gpuap.backends.sharded.part import Part
+
+
+class Request(NamedTuple):
+    handle: int | None  # of the object whose method is called; None for the station
+    method: str
+    arguments: tuple
+    keep: int | None = None  # the handle under which the result stays on the worker
+    dropped: tuple[int, ...] = ()
+
+
+def packed(value: Any) -> bytes:
+    """As one string of bytes, which Dask passes on unread, and which loads into aligned arrays."""
+    return pickle.dumps(value, protocol=5)
+
+
+unpacked = pickle.loads
+
+
+class Station:
+    def __init__(self) -> None:
+        worker = get_worker()
+        self.address, self.nthreads = worker.address, worker.state.nthreads
+        self.allowance = Allowance(worker.memory_manager.memory_limit)
+        self.objects: dict[int, Any] = {}
+        self.backend = "cpu"
+
+    def serve(self, common: bytes, own: bytes) -> bytes:
+        """The result of a request, or its error, and the seconds that it took."""
+        start = time.perf_counter()
+        try:
+            result = self._answer(unpacked(common), unpacked(own))
+        except Exception as error:  # returned, so that only a lost connection raises on the client
+            error.add_note(f"On the Dask worker {self.address}:\n{traceback.format_exc()}")
+            result = error.with_traceback(None)
+        if self.allowance.halted.is_set():
+            self._clear()
+        return packed((result, time.perf_counter() - start))
+
+    async def halt(self) -> None:
+        """End the job. As a coroutine, this does not wait its turn behind a running request."""
+        self.allowance.halted.set()
+        self._clear()
+
+    def has_gpu(self) -> bool:
+        from gpuap.backends.cuda import is_usable
+
+        return is_usable()
+
+    def threads(self, n_jobs: int | None) -> int:
+        """Negative numbers count from the worker's own threads, not from its machine's cores."""
+        return n_jobs if n_jobs and n_jobs > 0 else max(1, self.nthreads + 1 + (n_jobs or -1))
+
+    def part(self, backend: str, n_jobs: int | None, *problem: Any) -> Part:
+        self.backend = backend
+        return Part(backend, self.threads(n_jobs), self.allowance, *problem)
+
+    def _answer(self, request: Request, own: tuple) -> Any:
+        for handle in request.dropped:
+            self.objects.pop(handle, None)
+        target = self if request.handle is None else self.objects[request.handle]
+        result = getattr(target, request.method)(*request.arguments, *own)
+        if request.keep is None:
+            return result
+        self.objects[request.keep] = result
+        return None
+
+    def _clear(self) -> None:
+        self.objects.clear()
+        if self.backend == "cuda":
+            import cupy
+
+            cupy.get_default_memory_pool().free_all_blocks()
