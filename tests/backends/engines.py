@@ -3,12 +3,13 @@
 import numpy as np
 import scipy.sparse
 
-from gpuap.arrays import to_device
+from gpuap.backends.cuda import CudaKernels
+from gpuap.backends.cuda.opening import on_card
 from gpuap.backends.listed.backend import ListedBackend
 from gpuap.backends.listed.survey import NearPolicy
 from gpuap.sources import Curve, Links, Matrix, Points, Shape, SparsePoints
 
-ENGINES = ["cpu"]
+ENGINES = ["cpu", "cuda"]
 POLICIES = {
     "narrow": NearPolicy(first=32, most=10**4, pool=10**7),
     "wide": NearPolicy(first=0, most=0, pool=0),
@@ -64,6 +65,5 @@ def open_engine(request, engine, source, weights, policy=None):
 
         return ListedBackend.local(CpuKernels(2), source, weights, policy)
     request.getfixturevalue("cupy")
-    from gpuap.backends.cuda.kernels import CudaKernels
-
-    return ListedBackend.local(CudaKernels(), source.moved(to_device), weights, policy)
+    # With no patience, near lists grow even on inputs this small.
+    return ListedBackend.local(CudaKernels(patience=0), on_card(source), weights, policy)

@@ -33,7 +33,9 @@ CONTENTS = {
     },
     "cupy.linalg": routines.linalg,
     "cupy.cuda": _pick(
-        runtime, "Device Stream Event MemoryPool get_current_stream get_elapsed_time is_available"
+        runtime,
+        "Device Stream Event MemoryPool get_allocator get_current_stream get_elapsed_time "
+        "is_available",
     ),
     "cupy.cuda.compiler": _pick(kernels, "CompileException"),
     "cupy.cuda.memory": _pick(card, "OutOfMemoryError"),

@@ -121,6 +121,9 @@ class MemoryPool:
     def free_bytes(self):
         return 0
 
+    def malloc(self, size):
+        raise NotImplementedError("The stand-in allocates arrays, not raw memory")
+
     def free_all_blocks(self, stream=None):
         pass
 
@@ -137,6 +140,10 @@ _pool = MemoryPool()
 
 def get_default_memory_pool():
     return _pool
+
+
+def get_allocator():
+    return _pool.malloc
 
 
 def get_current_stream():

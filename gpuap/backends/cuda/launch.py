@@ -7,7 +7,8 @@ gives garbage. Here each argument is checked against the kernel's own C signatur
     program.launch("sweep", blocks(n, 256), 256, S, n, 0.9)
 
 A pointer takes a device array, or None for null. A number takes a host scalar. A struct takes a
-NamedTuple with the same field names. Types may be typedefs or macros, but not depend on `#if`.
+NamedTuple or a dict that has its fields, or what `pack` made of one. Types may be typedefs or
+macros, but not depend on `#if`.
 """
 
 import functools
@@ -58,10 +59,15 @@ def blocks(count: int, per_block: int) -> int:
 @functools.lru_cache(maxsize=None, typed=True)
 def load(*files: str, **defines: Any) -> "Program":
     """The program made of the named files of `kernels/`, in order, and specialised by `defines`."""
-    folder = resources.files("gpuap") / "kernels"
     # Joined here, since CuPy's cache would not notice a change to an #included file.
-    parts = (f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}' for name in files)
-    return Program("\n".join(parts), **defines)
+    return Program("\n".join(f'#line 1 "{name}"\n{_text(name)}' for name in files), **defines)
+
+
+def elementwise(name: str, inputs: str, outputs: str) -> Any:
+    """The ElementwiseKernel over float64 values of the given names, whose body is `name`.cu."""
+    import cupy
+
+    return _elementwise(cupy, name, inputs, outputs)
 
 
 class Program:
@@ -71,6 +77,7 @@ class Program:
         self.source = "".join(_define(name, value) for name, value in defines.items()) + source
         self._code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", self.source, flags=re.DOTALL)
         self._kernels: dict[tuple[Any, str], tuple[Any, tuple[Parameter, ...]]] = {}
+        self._structs: dict[str, Parameter] = {}
 
     def launch(
         self, name: str, grid: Extent, block: Extent, *arguments: Any, shared_bytes: int = 0
@@ -92,6 +99,14 @@ class Program:
         grid, block = (size if isinstance(size, tuple) else (size,) for size in (grid, block))
         if 0 not in grid:
             kernel(grid, block, values, shared_mem=shared_bytes)
+
+    def pack(self, struct: str, value: Any) -> np.ndarray:
+        """A struct, checked once for many launches. It does not keep its arrays alive."""
+        import cupy
+
+        if struct not in self._structs:
+            self._structs[struct] = self._parameter(f"{struct} value")
+        return _struct(cupy, value, self._structs[struct], struct)
 
     def signature(self, name: str) -> tuple[Parameter, ...]:
         """The parameters of a kernel, read from the source."""
@@ -147,6 +162,16 @@ def _module(cupy: Any, source: str) -> Any:
     return cupy.RawModule(code=source, options=OPTIONS)
 
 
+@functools.cache
+def _elementwise(cupy: Any, name: str, inputs: str, outputs: str) -> Any:
+    typed = (", ".join(f"float64 {word}" for word in words.split()) for words in (inputs, outputs))
+    return cupy.ElementwiseKernel(*typed, _text(f"{name}.cu"), name)
+
+
+def _text(name: str) -> str:
+    return (resources.files("gpuap") / "kernels" / name).read_text("utf-8")
+
+
 def _define(name: str, value: Any) -> str:
     if isinstance(value, type | np.dtype):
         return f"typedef {C_TYPES[np.dtype(value).name]} {name};\n"
@@ -180,16 +205,19 @@ def _pointer(cupy: Any, array: Any, dtype: np.dtype, where: str) -> Any:
 
 
 def _struct(cupy: Any, value: Any, struct: Parameter, where: str) -> np.ndarray:
-    names = [field.name for field in struct.fields]
-    given = getattr(value, "_fields", None)
-    if given is None or set(given) != set(names):
-        raise TypeError(f"{where} must be a NamedTuple of {names}, not {given or type(value)}.")
-    packed = np.zeros(1, struct.dtype)
+    if isinstance(value, np.ndarray) and value.dtype == struct.dtype:
+        return value
+    given = value._asdict() if hasattr(value, "_fields") else value
+    if not isinstance(given, dict) or any(field.name not in given for field in struct.fields):
+        names = [field.name for field in struct.fields]
+        raise TypeError(f"{where} must be a NamedTuple of {names}, or a dict, not {type(value)}.")
+    items = []
     for field in struct.fields:
-        item = _checked(cupy, getattr(value, field.name), field, f"{where}.{field.name}")
-        if item is not None:
-            packed[field.name] = item if field.points_to is None else item.data.ptr
-    return packed
+        item = _checked(cupy, given[field.name], field, f"{where}.{field.name}")
+        if field.points_to is not None:
+            item = 0 if item is None else item.data.ptr
+        items.append(item[0] if field.fields else item)
+    return np.array([tuple(items)], struct.dtype)
 
 
 def _scalar(value: Any, dtype: np.dtype, where: str) -> np.generic:

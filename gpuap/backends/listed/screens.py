@@ -1,11 +1,12 @@
 """Blocks of raw values by matrix products, where those beat taking each pair's differences."""
 
+import os
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
-from gpuap.arrays import Array, array_module, spans, to_host
+from gpuap.arrays import Array, array_module, on_device, spans, to_host
 from gpuap.backends.listed.layout import padded
 from gpuap.backends.listed.structs import Field, Screen
 from gpuap.sources import Points, Source, SparsePoints
@@ -17,7 +18,7 @@ Screener: TypeAlias = Callable[[Array], Callable[[slice], Screen]]
 
 def screener_of(source: Source, field: Field) -> Screener | None:
     if isinstance(source, SparsePoints):
-        return _sparse(source, field)
+        return None if on_device(field.weights) else _sparse(source, field)  # a GPU has a kernel
     if isinstance(source, Points) and not source.manhattan and field.points.shape[1] > FEW_FEATURES:
         return _dense(field.points)
     return None
@@ -30,10 +31,13 @@ def _dense(points: Array) -> Screener:
     reach = float(xp.maximum(points.max(axis=0) - centre, centre - points.min(axis=0)).max())
     shrink = 2.0 ** -int(np.frexp(reach)[1])
     right, slack = xp.zeros((padded(n), width + 2), np.float32), xp.zeros(padded(n))
+    # On request, CuPy cuts the factors of a float32 product to 11 bits.
+    coarse = xp is not np and int(os.environ.get("CUPY_TF32", "0")) > 0
+    rounding = (2 * width + 16) * 2.0 ** (-23 if coarse else -24) + coarse * 2.0**-8
     for span in spans(n, width, cells=2**16 if xp is np else 2**24):
         x = (points[span] - centre) * shrink
         norms = xp.einsum("ij,ij->i", x, x)
-        error = (2 * width + 16) * 2.0**-24 * norms + 1e-30  # of rounding, and of underflow
+        error = rounding * norms + 1e-30  # of rounding, and of underflow
         right[span, :width], right[span, width], right[span, -1] = x, 1, norms - error
         slack[span] = 2 * error / shrink**2
 
