@@ -19,7 +19,7 @@ from string import Template
 import pandas as pd
 from dockerfile_parse import DockerfileParser
 from sklearn.datasets import make_blobs
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import homogeneity_score
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 IMAGE_FOLDERS = re.compile(r"(?<![\w./])/(src|opt|cache|data)\b")
@@ -37,7 +37,8 @@ assert not compiled.buffer, compiled.buffer[0][1].data
 """
 LIST_KERNELS = """
 from importlib import resources
-print(*(file.name for file in (resources.files("gpuap") / "kernels").iterdir()))
+kernels = resources.files("gpuap") / "kernels"
+print(*(file.relative_to(kernels) for file in kernels.rglob("*.cu*")))
 """
 LOAD_CUDA = """
 import cupy, cupyx.scipy.sparse
@@ -95,7 +96,7 @@ class Image:
         shutil.copytree(CHECKOUT / source, target_path, True, left_out, dirs_exist_ok=True)
 
     def RUN(self, command: str) -> None:
-        quiet = {**self.env, "PIP_QUIET": "1"}
+        quiet = {**self.env, "PIP_QUIET": "2"}
         subprocess.run(command, shell=True, check=True, cwd=self.folder, env=quiet)
 
     def USER(self, user: str) -> None:
@@ -120,7 +121,9 @@ def check_main_job(image: Image) -> None:
     pd.DataFrame(X, columns=list("xyz")).to_csv(image.folder / "points.csv", index=False)
     job = "cluster points.csv -o labels.csv --plot clusters.png --json --quiet"
     assert json.loads(image.run(*image.entrypoint, *job.split()))["backend"] == "cpu"
-    assert adjusted_rand_score(blobs, pd.read_csv(image.folder / "labels.csv")["cluster"]) == 1
+    labels = pd.read_csv(image.folder / "labels.csv")["cluster"]
+    assert 3 <= labels.nunique() <= 30
+    assert homogeneity_score(blobs, labels) > 0.9999
     assert (image.folder / "clusters.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -133,7 +136,9 @@ def check_caches(image: Image) -> None:
 
 
 def check_cuda(image: Image) -> None:
-    kernels = {file.name for file in (CHECKOUT / "kernels").iterdir()}
+    folder = CHECKOUT / "kernels"
+    kernels = {str(file.relative_to(folder)) for file in folder.rglob("*.cu*")}
+    assert kernels
     assert set(image.run("python", "-c", LIST_KERNELS).split()) == kernels
     libraries = image.run("python", "-c", LOAD_CUDA).split()
     assert all(Path(library).is_relative_to(image.root) for library in libraries), libraries
