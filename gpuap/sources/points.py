@@ -40,7 +40,7 @@ class Points(Source):
 
     def pairs(self, rows: np.ndarray, columns: np.ndarray) -> Array:
         d = self.xp.empty(len(rows))
-        for span in spans(len(rows), self.data.shape[1], cells=2**17):
+        for span in spans(len(rows), self.data.shape[1], self._cells):
             d[span] = self._length(self._rows(rows[span]) - self._rows(columns[span]))
         return self._cut(self.curve(d))
 
@@ -59,7 +59,7 @@ class Points(Source):
         xp, (n, width) = self.xp, self.data.shape
         mixers = xp.asarray(np.random.default_rng(0).integers(2**62, size=width) * 2 + 1)
         hashes = xp.empty(n, np.int64)
-        for span in spans(n, width, cells=2**17):
+        for span in spans(n, width, self._cells):
             bits = (self.data[span].astype(float, order="C") + 0.0).view(np.int64)  # -0 becomes 0
             hashes[span] = ((bits ^ (bits >> 32)) * mixers).sum(axis=1)
         _, first, group = np.unique(to_host(hashes), return_index=True, return_inverse=True)
@@ -71,12 +71,19 @@ class Points(Source):
             twin[collided] = collided
         return twin
 
+    @property
+    def _cells(self) -> int:
+        """The values to take at once: a CPU's cache of them, or enough to repay a launch."""
+        return 2**17 if self.xp is np else 2**24
+
     def _rows(self, index: np.ndarray) -> Array:
         return self.data[self.xp.asarray(index)].astype(float, copy=False)
 
     def _length(self, differences: Array) -> Array:
         if self.manhattan:
             return abs(differences).sum(axis=-1)
+        if self.xp is not np:  # CuPy's einsum would make a matrix product of each row
+            return (differences * differences).sum(axis=-1)
         return self.xp.einsum("...j,...j->...", differences, differences)
 
     def _by_product(self, A: Array, B: Array) -> Array:
