@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,15 +20,15 @@ from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import Cluster, Opener
 from gpuap.backends.selection import run_on
 from gpuap.interchange import adopted
-from gpuap.parameters import check_parameters, seed_of
+from gpuap.parameters import check_count, check_parameters, seed_of
 from gpuap.prediction import Predictor
-from gpuap.problem import Problem
+from gpuap.problem import Labelling, Problem
 from gpuap.progress import Progress, showing
 from gpuap.report import Reports
 from gpuap.similarity import resolve
-from gpuap.solve.bound import upper_bound
+from gpuap.solution import best_possible, solve
 from gpuap.solve.driver import Driver
-from gpuap.solve.exact_count import solve_for_count
+from gpuap.sources import Source
 
 
 class AffinityPropagation(
@@ -177,37 +178,30 @@ class AffinityPropagation(
         """
         S = self._predictor(X).similarities()
         if self._is("euclidean"):
-            return self._like(X, array_module(S).sqrt(0.0 - S) * 2.0**-self._exponent)
-        return self._like(X, (self._is("cosine") or self._is("correlation")) - S)
+            return self._like(X, _times_power(array_module(S).sqrt(0.0 - S), -self._exponent))
+        return self._like(X, (self._is("cosine") or self._is("correlation")) - self._outer(S))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The sum of the rows' similarities to their best exemplars. Higher is better."""
         best = self._predictor(X).nearest().best
         weights = inputs.check_weights(sample_weight, len(best))
-        return float(weights[weights > 0] @ best[weights > 0])
+        return float(self._outer(weights[weights > 0] @ best[weights > 0]))
 
     def optimality_gap(self, X: Any, steps: int = 300) -> float:
         """A proven limit on how far the net similarity is under the best possible, as a fraction.
 
-        X is the data of the fit, whose weights and seeds apply. More steps tighten the limit.
+        X is the data of the fit, whose weights and `n_clusters` apply. More steps tighten the
+        limit. With seeds it is looser, since it holds for results that ignore them too.
         """
         check_is_fitted(self)
+        check_count(steps, "steps")
         source = self._source(self._checked(X, reset=False))
-        if source.n != len(self.labels_):
-            raise ValueError(
-                f"optimality_gap needs the {len(self.labels_)} points of the fit, but X has "
-                f"{source.n}."
-            )
+        self._require_fitted_points(source)
         problem = replace(self._problem, source=source, preference=self._preferences)
-        exemplars = to_host(self.cluster_centers_indices_)
-
-        def slack(open_backend: Opener) -> float:
-            reduction = problem.reduced(open_backend)
-            start = reduction.assignment(exemplars)
-            return upper_bound(reduction.plain, start, steps, self.n_clusters) - start.best.sum()
-
-        room, net = run_on(self.backend, self.n_jobs, slack), self.net_similarity_
-        return float(room / max(abs(net + room), abs(net))) if room > 0 else 0.0
+        job = partial(best_possible, problem, self._labelling.exemplars, steps)
+        bound = run_on(self.backend, self.n_jobs, job)
+        net = sum(self._labelling.sums(problem.weights, self._preferences))
+        return float((bound - net) / max(abs(bound), abs(net))) if bound > net else 0.0
 
     def __getattr__(self, name: str) -> Any:
         # Not a property, since `dir()` and notebooks read every property of an estimator.
@@ -217,7 +211,7 @@ class AffinityPropagation(
         require_memory(16 * len(points) ** 2, "Read similarities_ in place of affinity_matrix_.")
         S = self._problem.source.block(points, points)
         array_module(S).fill_diagonal(S, array_module(S).asarray(self._preferences))
-        self.affinity_matrix_ = self._like(self.labels_, S)
+        self.affinity_matrix_ = self._like(self.labels_, self._outer(S))
         return self.affinity_matrix_
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -242,6 +236,8 @@ class AffinityPropagation(
         if self._is("precomputed"):
             pieces = self.backend.precomputed(X) if isinstance(self.backend, Cluster) else None
             data = X if pieces else inputs.check_similarities(X)
+            if reset:
+                inputs.require_one_order(X)
             if not reset and data.shape[1] != self.n_features_in_:
                 raise ValueError(
                     f"X has {data.shape[1]} features, but {type(self).__name__} is expecting "
@@ -256,7 +252,16 @@ class AffinityPropagation(
         return data
 
     def _scaled(self, data: Any) -> Any:
-        return data * np.float64(2.0**self._exponent) if self._exponent else data
+        """Features of an extreme scale, brought to where their distances are floats."""
+        return _times_power(data, self._exponent)
+
+    def _inner(self, similarity: Any) -> Any:
+        """A similarity in the units of the scaled features."""
+        return _times_power(similarity, self._exponent * (1 + self._is("euclidean")))
+
+    def _outer(self, similarity: Any) -> Any:
+        """A similarity of the scaled features in the user's units, where it may be infinite."""
+        return _times_power(similarity, -self._exponent * (1 + self._is("euclidean")))
 
     def _source(self, data: Any) -> Any:
         if self._is("precomputed"):
@@ -268,19 +273,19 @@ class AffinityPropagation(
 
     @property
     def _least(self) -> float:
-        least = -np.inf if self.min_similarity is None else self.min_similarity
-        return float(np.ldexp(least, 2 * self._exponent))
+        return float(self._inner(-np.inf if self.min_similarity is None else self.min_similarity))
 
     def _pose(self, X: Any, sample_weight: Any, seeds: Any) -> Problem:
         """Check everything, forget any earlier fit, and state the problem."""
         check_parameters(self.get_params(deep=False))
-        for name in ("labels_", "cluster_centers_", "affinity_matrix_"):
-            vars(self).pop(name, None)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
         self._data = data = self._checked(X, reset=True)
         self._names = X.index if hasattr(X, "iloc") else None
         self._on_device, self._exponent = on_device(X), 0
-        if self._is("euclidean") and not is_sparse(data):
+        if isinstance(self.affinity, str) and not self._is("precomputed"):
             inputs.warn_of_matrix_as_features(data)
+        if self._is("euclidean") or self._is("manhattan"):
             self._exponent = inputs.safe_exponent(data)
         source = self._source(data)
         n, preference = source.n, self.preference
@@ -289,8 +294,7 @@ class AffinityPropagation(
                 f"n_clusters={self.n_clusters} is more than the {n} points (n_samples={n})."
             )
         if preference is not None:
-            preference = inputs.check_per_point(preference, n, "preference")
-            preference = np.ldexp(preference, 2 * self._exponent)
+            preference = self._inner(inputs.check_per_point(preference, n, "preference"))
         sparing = self.min_similarity is not None and self.quantile == 0.5
         return Problem(
             source,
@@ -302,47 +306,51 @@ class AffinityPropagation(
         )
 
     def _solve(self, problem: Problem, progress: Progress) -> None:
+        limits = self.damping, self.max_iter, self.convergence_iter, self.stop
         seed = seed_of(self.random_state)
 
-        def solve(open_backend: Opener) -> None:
-            driver = Driver(
-                self.damping,
-                self.max_iter,
-                self.convergence_iter,
-                self.stop,
-                self.polish,
-                seed,
-                progress,
-            )
-            reduction = problem.reduced(open_backend)
-            if self.n_clusters is None:
-                run, shift = driver.solve(reduction.plain), 0.0
-            else:
-                run, shift = solve_for_count(reduction.plain, self.n_clusters, driver, open_backend)
-            self._problem, self._preferences = problem, reduction.preference + shift
-            self._history, self._history_rows = run.history, reduction.kept
+        def job(open_backend: Opener) -> None:
+            driver = Driver(*limits, self.polish, seed, progress)
+            solution = solve(problem, driver, open_backend)
+            run, self.backend_ = solution.run, solution.backend
+            self._problem, self._preferences = problem, solution.preference
+            self._history, self._history_rows = run.history, solution.rows
             self.exemplar_counts_ = np.array([np.bitwise_count(h).sum() for h in run.history], int)
-            self.n_iter_, self.converged_ = driver.iterations, run.converged
-            self.damping_, self.backend_ = run.damping, reduction.plain.backend.name
-            self._keep(*reduction.expand(run.assignment))
+            self.n_iter_, self.damping_ = driver.iterations, run.damping
+            self.converged_ = run.converged
+            self._keep(*solution.labelling)
 
-        run_on(self.backend, self.n_jobs, solve)
+        run_on(self.backend, self.n_jobs, job)
 
     def _keep(self, exemplars: np.ndarray, labels: np.ndarray, similarities: np.ndarray) -> None:
-        weights, preferences = self._problem.weights.copy(), self._preferences
-        counted = exemplars[weights[exemplars] > 0]
-        weights[counted] -= 1  # one copy is the exemplar itself
-        self.sum_similarities_ = float(weights @ similarities)
-        self.sum_preferences_ = float(preferences[counted].sum(where=preferences[counted] < np.inf))
+        self._labelling = Labelling(exemplars, labels, similarities)
+        sums = self._outer(np.array(self._labelling.sums(self._problem.weights, self._preferences)))
+        self.sum_similarities_, self.sum_preferences_ = sums.tolist()
         self.net_similarity_ = self.sum_similarities_ + self.sum_preferences_
 
         place = to_device if self._on_device else np.asarray
+        preferences = self._outer(self._preferences)
         self.preference_ = place(preferences) if np.ndim(self.preference) else float(preferences[0])
-        self.cluster_centers_indices_, self.similarities_ = place(exemplars), place(similarities)
+        self.cluster_centers_indices_ = place(exemplars)
+        self.similarities_ = place(self._outer(similarities))
         if not self._is("precomputed"):
             centers = inputs.take_rows(self._data, exemplars)
             self.cluster_centers_ = to_device(centers) if self._on_device else to_host(centers)
         self.labels_ = place(labels)
+
+    def _require_fitted_points(self, source: Source) -> None:
+        exemplars, labels, similarities = self._labelling
+        if source.n == len(labels):
+            members = np.setdiff1d(np.arange(source.n), exemplars)
+            found = np.maximum(
+                to_host(source.pairs(members, exemplars[labels[members]])), self._least
+            )
+            if np.allclose(found, similarities[members], 1e-3, 1e-3 * np.ptp(similarities)):
+                return
+        raise ValueError(
+            f"optimality_gap needs the {len(labels)} points of the fit, in the same order, but X "
+            f"holds {source.n} others."
+        )
 
     def _predictor(self, X: Any) -> Predictor:
         check_is_fitted(self)
@@ -362,9 +370,21 @@ class AffinityPropagation(
         changes = ["raise max_iter"] if self.max_iter is not None else []
         if not isinstance(self.damping, str):
             changes.append("use damping='auto' or a higher damping")
+        if self.stop != "exemplars":
+            changes.append("loosen stop")
         if not self.polish:
             changes.append("leave polish=True")
         return (
             f"Message passing did not converge in {self.n_iter_} iterations. The labels are valid, "
             f"but better ones may exist. To converge, {' or '.join(changes) or 'raise preference'}."
         )
+
+
+def _times_power(x: Any, exponent: int) -> Any:
+    """x times 2 ** exponent, which itself may be out of the range of floats."""
+    if not exponent:
+        return x
+    if is_sparse(x):
+        return type(x)((np.ldexp(x.data, exponent), x.indices, x.indptr), x.shape)
+    with np.errstate(over="ignore"):
+        return array_module(x).ldexp(array_module(x).asarray(x, float), exponent)

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuap import inputs
+from gpuap.arrays import to_host
 from gpuap.backends.selection import run_on
 from gpuap.estimator import AffinityPropagation
+from gpuap.parameters import check_count
 from gpuap.problem import Problem
 from gpuap.progress import showing
 from gpuap.solve.quantile import sample_pairs
@@ -45,11 +47,13 @@ def preference_range(X: Any, *, exact: bool = False, **options: Any) -> tuple[fl
             f"exact=True takes cubic time, and is limited to {EXACT_RANGE_POINTS:,} points, but X "
             f"has {problem.source.n:,}. Leave it out to get a bound."
         )
-    return run_on(
+    ends = run_on(
         model.backend,
         model.n_jobs,
         lambda open_backend: useful_range(open_backend(problem.source, problem.weights), exact),
     )
+    low, high = model._outer(np.array(ends)).tolist()
+    return low, high
 
 
 def preference_path(
@@ -70,15 +74,18 @@ def preference_path(
 
     if options.get("preference") is not None or options.get("n_clusters") is not None:
         raise ValueError("preference_path sets the preference: leave out it and n_clusters.")
-    if preferences is None and not (isinstance(steps, int | np.integer) and steps >= 1):
-        raise ValueError(f"steps must be a whole number of at least 1, not {steps!r}.")
+    check_count(steps, "steps")
     model, table = AffinityPropagation(**options), []
     problem = model._pose(X, sample_weight, seeds)
-    values = _spread_of_preferences(problem, steps) if preferences is None else preferences
+    if preferences is None:
+        values = _spread_of_preferences(problem, steps)
+    else:
+        values = np.ravel(to_host(preferences))
+        values = model._inner(inputs.check_per_point(values, len(values), "preferences"))
     with showing(model.verbose) as progress:
-        for value in np.ravel(values):
-            progress.phase(f"Preference {value}")
-            preference = inputs.check_per_point(value, problem.source.n, "preferences")
+        for value in values:
+            progress.phase(f"Preference {model._outer(value):g}")
+            preference = np.full(problem.source.n, value)
             model._solve(replace(problem, preference=preference), progress)
             fit = model.sum_similarities_, model.net_similarity_, model.n_iter_, model.converged_
             table.append((model.preference_, len(model.cluster_centers_indices_), *fit))

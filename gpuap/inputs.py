@@ -16,6 +16,7 @@ FLOATS = (np.float64, np.float32)
 ABYSS = -1e280
 # Squared distances leave the range of floats when features span more than 2 ** this, or less.
 WIDEST_EXPONENT = 400
+ROUNDING = 1e-6  # of a matrix that was computed in float32
 
 
 def check_features(X: Any, measure: Measure) -> Any:
@@ -52,8 +53,11 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 
 
 def safe_exponent(X: Any) -> int:
-    """The power of two by which to scale dense features; 0 unless their scale is extreme."""
-    span = (X.max(axis=0) / 2 - X.min(axis=0) / 2).max()
+    """The power of two by which to scale features; 0 unless their scale is extreme."""
+    if is_sparse(X):
+        span = np.abs(X.data).max(initial=0)
+    else:
+        span = (X.max(axis=0) / 2 - X.min(axis=0) / 2).max()
     exponent = int(np.frexp(float(span))[1])
     return -exponent if abs(exponent) > WIDEST_EXPONENT else 0
 
@@ -65,6 +69,17 @@ def check_similarities(S: Any) -> Any:
     _require_table(S)
     usable = S.dtype in FLOATS or (S.dtype.kind in "biu" and S.dtype.isnative)
     return S if usable else S.astype(np.float32 if S.dtype == np.float16 else float)
+
+
+def require_one_order(S: Any) -> None:
+    """Refuse a DataFrame whose columns name its rows' points in another order."""
+    if not hasattr(S, "columns") or S.shape[0] != S.shape[1] or S.index.equals(S.columns):
+        return
+    if S.index.is_unique and S.index.isin(S.columns).all():
+        raise ValueError(
+            "The rows and the columns of X name the same points, but in different orders. "
+            "Pass X[X.index]."
+        )
 
 
 def precomputed_source(S: Any) -> Source:
@@ -136,11 +151,17 @@ def check_seeds(seeds: Any, n: int) -> np.ndarray:
 
 def warn_of_matrix_as_features(X: Any) -> None:
     n, width = X.shape
-    if n != width or n < 4 or is_sparse(X):
+    if n != width or n < 4:
         return
-    xp = array_module(X)
-    symmetric = all(xp.allclose(X[span], X[:, span].T, atol=0) for span in spans(n, n))
-    if symmetric and xp.count_nonzero(X[0]) > 1:
+    if is_sparse(X):
+        stored = X.nnz - np.count_nonzero(X.diagonal())
+        suspect = stored and abs(X - X.T).max() <= ROUNDING * abs(X).max()
+    else:
+        xp = array_module(X)
+        symmetric = all(xp.allclose(X[span], X[:, span].T, atol=0) for span in spans(n, n))
+        suspect = symmetric and xp.count_nonzero(X) > xp.count_nonzero(X.diagonal())
+        suspect = suspect and (X != X[0]).any()
+    if suspect:
         warn(
             "X is square and symmetric, like a matrix of similarities, but its rows are being "
             "treated as feature vectors. If it holds similarities, pass affinity='precomputed'."
@@ -171,9 +192,15 @@ def _require_table(X: Any) -> None:
 
 def _looks_like_distances(matrix: Matrix) -> bool:
     S, (low, high) = matrix.data, matrix.extremes
-    if matrix.n < 3 or low.min() < 0 or high.min() <= 0 or S.diagonal().any():
+    tiny = ROUNDING * np.median(high)
+    if (
+        matrix.n < 3
+        or high.min() <= 0
+        or low.min() < -tiny
+        or not (abs(S.diagonal()) <= tiny).all()
+    ):
         return False
     # A distance is 0 only between equal points, whose rows are equal too.
-    row = S[int(low.argmin())]
+    row = S[int(low.argmin())].astype(float)
     zeros = matrix.xp.flatnonzero(row == 0)
-    return bool((S[zeros[:16]] == row).all())
+    return bool((abs(S[zeros[:16]] - row) <= tiny).all())

@@ -12,7 +12,7 @@ def _is_count(value: Any) -> bool:
 
 
 def _is_number(value: Any, low: float = -np.inf, high: float = np.inf) -> bool:
-    return isinstance(value, Real) and low <= float(value) <= high
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
 
 
 def _is_one_of(value: Any, *words: str) -> bool:
@@ -47,6 +47,11 @@ def check_parameters(parameters: dict[str, Any]) -> None:
     for name, (expected, accepts) in RULES.items():
         if not accepts(parameters[name]):
             raise ValueError(f"{name} must be {expected}, not {parameters[name]!r}.")
+
+
+def check_count(value: Any, name: str) -> None:
+    if not _is_count(value):
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
 def seed_of(random_state: Any) -> int:

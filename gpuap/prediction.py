@@ -35,8 +35,9 @@ class Predictor:
         """From the new points' similarities to all the fitted ones."""
         shape = S.shape[0], len(exemplars)
         if not is_sparse(S):
-            columns = array_module(S).asarray(exemplars)
-            return cls(lambda span: S[span][:, columns], shape, least)
+            xp = array_module(S)
+            columns = xp.asarray(exemplars)
+            return cls(lambda span: xp.asarray(S[span][:, columns]), shape, least)
         # One graph, of the exemplars and then the new points.
         part = scipy.sparse.csr_array(to_host(S))[:, exemplars].tocoo()
         graph = scipy.sparse.coo_array(

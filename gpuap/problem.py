@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuap.arrays import spans, to_host
+from gpuap.arrays import to_host
 from gpuap.backends.protocol import Opener
+from gpuap.seeds import Seeding
 from gpuap.solve.assignment import Assignment, assign_all, first_best
 from gpuap.solve.plain import PlainProblem
 from gpuap.solve.quantile import quantile, sample_pairs
@@ -27,6 +28,13 @@ class Labelling(NamedTuple):
     labels: np.ndarray
     similarities: np.ndarray  # of each point to its exemplar
 
+    def sums(self, weights: np.ndarray, preference: np.ndarray) -> tuple[float, float]:
+        """Of the similarities to exemplars, and of the exemplars' finite preferences."""
+        counted, copies = self.exemplars[weights[self.exemplars] > 0], weights.copy()
+        copies[counted] -= 1  # one copy is the exemplar itself
+        earned = preference[counted]
+        return float(copies @ self.similarities), float(earned.sum(where=earned < np.inf))
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -40,13 +48,20 @@ class Problem:
     n_clusters: int | None = None
 
     def reduced(self, open_backend: Opener) -> "Reduction":
-        if self.preference is None and (self.seeds >= 0).any():
-            # The default counts the rows that seeds take out of the plain problem.
-            unseeded = replace(self, seeds=np.full(self.source.n, -1)).reduced(open_backend)
-            return replace(self, preference=unseeded.preference).reduced(open_backend)
+        unseeded = np.full(self.source.n, -1)
+        if (self.seeds < 0).all():
+            return self.led_by(unseeded, open_backend)
+        preference = self.preference
+        if preference is None:  # the default counts the rows that seeds take out
+            preference = self.led_by(unseeded, open_backend).preference
+        seeding = Seeding(self.source, self.weights, preference)
+        leaders = seeding.first_leaders(self.seeds, self._twins)
+        return replace(self, preference=preference).led_by(leaders, open_backend)
+
+    def led_by(self, leaders: np.ndarray, open_backend: Opener) -> "Reduction":
+        """The reduction in which each row is pinned to its leader, unless that is -1."""
         n = self.source.n
         preference = np.zeros(n) if self.preference is None else self.preference.copy()
-        leaders = self._seed_leaders(preference)
         preference[leaders[leaders >= 0]] = np.inf
         stand_in = self._stand_ins(preference, leaders)
         kept = np.flatnonzero(stand_in == np.arange(n))
@@ -69,59 +84,30 @@ class Problem:
     def _twins(self) -> np.ndarray:
         return self.source.twins()
 
-    def _seed_leaders(self, preference: np.ndarray) -> np.ndarray:
-        """For each seeded row, and each copy of one, its group's medoid; else -1."""
-        seeds, leaders = self.seeds, np.full(self.source.n, -1)
-        if (seeds < 0).all():
-            return leaders
-        lowest, highest = np.full((2, len(seeds)), [[len(seeds)], [-1]])
-        np.minimum.at(lowest, self._twins[seeds >= 0], seeds[seeds >= 0])
-        np.maximum.at(highest, self._twins, seeds)
-        follows = (lowest == highest)[self._twins] & (preference < np.inf)
-        seeds = np.where(follows, highest[self._twins], seeds)
-        order = np.argsort(seeds, kind="stable")[np.count_nonzero(seeds < 0) :]
-        for rows in np.split(order, np.flatnonzero(np.diff(seeds[order])) + 1):
-            leaders[rows] = self._medoid(rows, preference[rows])
-        return leaders
-
-    def _medoid(self, rows: np.ndarray, preference: np.ndarray) -> int:
-        forced, totals = preference == np.inf, np.zeros(len(rows))
-        if forced.sum() > 1:
-            raise ValueError(
-                f"Rows {rows[forced][0]} and {rows[forced][1]} share a seed, but a preference of "
-                "+inf forces both to be exemplars. Change the seed or the preference of one."
-            )
-        own, weights = self.source.own()[rows], self.weights[rows]
-        for span in spans(len(rows), len(rows)):
-            S = to_host(self.source.block(rows[span], rows))
-            np.fill_diagonal(S[:, span], own[span])
-            missing = S == -np.inf
-            totals += weights[span] @ np.where(missing, 0, S)
-            totals[missing.any(axis=0)] = -np.inf
-        totals += np.where(forced, 0, -np.inf) if forced.any() else preference - own
-        if totals.max() == -np.inf:
-            raise ValueError(
-                f"No row that shares the seed of row {rows[0]} can be the exemplar of them all: "
-                "each lacks a link, or is forbidden. Change the seeds, or allow weaker links."
-            )
-        return rows[first_best(np.zeros(len(rows), int), totals, 1)[0]]
-
     def _stand_ins(self, preference: np.ndarray, leaders: np.ndarray) -> np.ndarray:
         """For each row, the row of the plain problem that carries its weight, or -1."""
-        n = self.source.n
-        points, forced = np.arange(n), preference == np.inf
+        points, forced = np.arange(self.source.n), preference == np.inf
         present = forced | ((self.weights > 0) & (leaders < 0))
         stand_in = np.where(present, points, -1)
-        mergeable = present & ~forced
-        if self.preference is not None and self.n_clusters is None:
-            mergeable &= preference <= self.source.own()  # else every copy is an exemplar
-        rows = np.flatnonzero(mergeable)
+        rows = np.flatnonzero(present & ~forced & self._wants_one_exemplar(preference))
         _, group, sizes = np.unique(self._twins[rows], return_inverse=True, return_counts=True)
         heavy = (sizes >= HEAVY_REPEAT) | (2 * len(sizes) <= len(rows))
-        if present.sum() - (sizes[heavy] - 1).sum() >= (self.n_clusters or 0):
-            favourite = rows[first_best(group, preference[rows], len(sizes))]
-            stand_in[rows] = np.where(heavy[group], favourite[group], rows)
+        favourite = rows[first_best(group, preference[rows], len(sizes))]
+        stand_in[rows] = np.where(heavy[group], favourite[group], rows)
+        # With more clusters than distinct rows, some copies must stay apart.
+        allowed = present & (preference > -np.inf)
+        lacking = (self.n_clusters or 0) - np.count_nonzero(allowed & (stand_in == points))
+        apart = np.flatnonzero(allowed & (stand_in != points))[: max(0, lacking)]
+        stand_in[apart] = apart
         return stand_in
+
+    def _wants_one_exemplar(self, preference: np.ndarray) -> np.ndarray | bool:
+        """Where a row gains nothing by being an exemplar beside a copy of it that is one."""
+        if self.preference is None:
+            return True
+        if self.n_clusters is None:
+            return preference <= self.source.own()
+        return preference <= preference.min(where=np.isfinite(preference), initial=np.inf)
 
     def _default_preference(self, plain: PlainProblem) -> float:
         if self.quantile is None:
@@ -159,8 +145,12 @@ class Reduction:
 
     def assignment(self, exemplars: np.ndarray) -> Assignment:
         """The plain points assigned to the stand-ins of the user's `exemplars`."""
-        rows = self.stand_in[exemplars]
-        return assign_all(self.plain, np.searchsorted(self.kept, rows[rows >= 0]))
+        return assign_all(self.plain, self.places(exemplars))
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """The plain points that stand in for some of the user's rows."""
+        stand_ins = self.stand_in[rows]
+        return np.searchsorted(self.kept, stand_ins[stand_ins >= 0])
 
     def expand(self, assignment: Assignment) -> Labelling:
         """The result for the user's points, from that for the plain ones."""

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuap.progress import Progress
-from gpuap.solve.assignment import Assignment, refine
+from gpuap.solve.assignment import Assignment, assign, assign_all, refine
+from gpuap.solve.chance import generator
+from gpuap.solve.moves import drops
 from gpuap.solve.plain import PlainProblem
 from gpuap.solve.polish import polish
-from gpuap.solve.stopping import Watch
+from gpuap.solve.stopping import FEW, Watch
 
 AUTO_DAMPINGS = (0.9, 0.97, 0.99)
 ATTEMPT_LENGTH = 100  # in units of 1 / (1 - damping) iterations
@@ -42,45 +44,53 @@ class Driver:
     def exhausted(self) -> bool:
         return self.max_iter is not None and self.iterations >= self.max_iter
 
+    @property
+    def _dampings(self) -> tuple[float, ...]:
+        return AUTO_DAMPINGS if isinstance(self.damping, str) else (self.damping,)
+
     def solve(self, problem: PlainProblem) -> Run:
-        dampings = AUTO_DAMPINGS if isinstance(self.damping, str) else (self.damping,)
-        if _is_trivial(problem):
-            start = _exemplars(problem, problem.forced, problem.diagonal)
-            return Run(polish(problem, refine(problem, start)), dampings[0], True, [])
-        for damping in dampings:
-            last = damping == dampings[-1]
-            exemplars, converged, history = self._attempt(problem, damping, may_restart=not last)
-            if converged or last or self.exhausted:
-                run = Run(self._finish(problem, exemplars), damping, converged, history)
-                if converged and _was_frozen(exemplars, run.assignment):
-                    run = run._replace(converged=False)
-                if run.converged or self.exhausted:
-                    break
+        if (evident := _evident(problem)) is not None:
+            return Run(evident, self._dampings[0], True, [])
+        for damping in self._dampings:
+            run = self._attempt(problem, damping, may_restart=damping != self._dampings[-1])
+            if run and (run.converged or self.exhausted):
+                break
+        assert run is not None
         return run
 
-    def _attempt(
-        self, problem: PlainProblem, damping: float, may_restart: bool
-    ) -> tuple[np.ndarray, bool, list[np.ndarray]]:
-        self.progress.phase(f"Passing messages at damping {damping:g}")
+    def _attempt(self, problem: PlainProblem, damping: float, may_restart: bool) -> Run | None:
+        """A run from zero messages; None if it was given up for a restart."""
+        self.progress.phase(name := f"Passing messages at damping {damping:g}")
         diagonal, lead = self._diagonal(problem)
         watch = Watch(problem.n, damping, self.stop, self.convergence_iter)
         length = max(round(ATTEMPT_LENGTH / (1 - damping)), 2 * self.convergence_iter)
         if self.max_iter is not None:
             length = self.max_iter - self.iterations
         messages = problem.backend.messages(diagonal, damping, lead, length)
-        history: list[np.ndarray] = []
-        converged = False
-        for _ in range(length):
-            before = watch.count
+        misled = False
+        while watch.iteration < length:
             watch.update(messages)
             self.iterations += 1
-            same = history and not watch.entries[-1] and watch.count == before
-            history.append(history[-1] if same else np.packbits(watch.exemplars))
             self.progress.iteration(self.iterations, watch.count, watch.stable)
-            converged = watch.settled() or (self.polish and watch.only_flickers())
-            if converged or (may_restart and watch.oscillates()):
+            if may_restart and watch.oscillates():
                 break
-        return _exemplars(problem, watch.exemplars, np.add(*messages.own())), converged, history
+            settled = watch.settled() or (self.polish and watch.only_flickers())
+            if not settled or (misled and watch.opening):
+                continue
+            exemplars = _exemplars(problem, watch.exemplars, np.add(*messages.own()))
+            if not watch.opening:
+                del messages  # so that polishing has their memory
+            result = self._finish(problem, exemplars)
+            # Early on, exemplars can stay the same merely because the messages move slowly.
+            if watch.opening and (self.polish or damping != self._dampings[0]):
+                misled = _differ(len(exemplars), polish(problem, result).count)
+            if not (misled and watch.opening):
+                return Run(result, damping, not _froze(problem, exemplars), watch.history)
+            self.progress.phase(name)
+        if may_restart and not self.exhausted:
+            return None
+        exemplars = _exemplars(problem, watch.exemplars, np.add(*messages.own()))
+        return Run(self._finish(problem, exemplars), damping, False, watch.history)
 
     def _finish(self, problem: PlainProblem, exemplars: np.ndarray) -> Assignment:
         self.progress.phase("Polishing" if self.polish else "Labelling")
@@ -90,7 +100,7 @@ class Driver:
     def _diagonal(self, problem: PlainProblem) -> tuple[np.ndarray, float]:
         """s(k,k) for message passing, and a lead by which a sole candidate becomes an exemplar."""
         low, high = problem.limits
-        free = problem.allowed & ~problem.forced
+        free = problem.free
         spread = float((high - low).max()) or float(np.abs(high).max()) or 1.0
         cost = high - problem.diagonal
         # Past this limit a cost changes no optimum, but would swamp the digits of the sums.
@@ -99,18 +109,27 @@ class Driver:
         # An offset makes a preference large, and one huge similarity a cost: take the smaller.
         sizes = np.abs([cost, problem.preference])
         size = np.where(cost == 0, spread, sizes.min(axis=0, where=sizes > 0, initial=np.inf))
-        jitter = JITTER * size * np.random.default_rng(self.seed).random(problem.n)
+        size = np.maximum(size, JITTER * np.abs(cost))
+        # From one size up, so that among tied results one with few exemplars wins.
+        jitter = JITTER * size * generator(self.seed).uniform(1, 2, problem.n)
         diagonal = np.where(free, high - cost - jitter, -np.inf)
         # A preference over all of its row's similarities keeps a point an exemplar throughout.
         diagonal[problem.forced] = high[problem.forced] + spread
         return diagonal, 2 * float((np.abs(cost) + jitter)[free].max())
 
 
-def _is_trivial(problem: PlainProblem) -> bool:
-    """Whether there is nothing to choose, or only ties that messages could not break."""
+def _evident(problem: PlainProblem) -> Assignment | None:
+    """The result where there is nothing to choose, or only a tie of all points."""
+    start = _exemplars(problem, problem.forced, problem.diagonal)
+    if problem.n <= 2 or not problem.free.any():
+        return polish(problem, refine(problem, start))
     low, high = problem.backend.source.bounds()
-    even = low == high and (problem.preference == low).all()
-    return problem.n <= 2 or even or bool((problem.forced == problem.allowed).all())
+    alike = low == high and np.ptp(problem.backend.weights) == 0
+    if alike and (problem.preference == problem.top).all():
+        assignment = assign(problem, start)
+        if assignment.labels.min() == 0:
+            return polish(problem, assignment)
+    return None
 
 
 def _exemplars(problem: PlainProblem, chosen: np.ndarray, evidence: np.ndarray) -> np.ndarray:
@@ -121,6 +140,13 @@ def _exemplars(problem: PlainProblem, chosen: np.ndarray, evidence: np.ndarray) 
     return np.where(problem.allowed, evidence, -np.inf).argmax(keepdims=True)
 
 
-def _was_frozen(exemplars: np.ndarray, polished: Assignment) -> bool:
-    """Whether messages came to rest on far more exemplars than the problem wants."""
-    return len(exemplars) > 2 * polished.count + 20
+def _differ(count: int, other: int) -> bool:
+    return abs(count - other) > 0.2 * max(count, other)
+
+
+def _froze(problem: PlainProblem, exemplars: np.ndarray) -> bool:
+    """Whether messages came to rest on exemplars of which most would better be dropped."""
+    assignment = assign_all(problem, exemplars)
+    ties = JITTER * np.abs(assignment.best[assignment.exemplars])
+    wasteful = np.count_nonzero(drops(problem, assignment).gain > ties)
+    return wasteful > max(assignment.count, len(exemplars)) / 2 + FEW

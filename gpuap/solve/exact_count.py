@@ -1,6 +1,6 @@
 """Exactly k clusters: search for a preference that comes close, then add or drop, and swap."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gpuap.solve.polish import polish
 from gpuap.sources import Links
 
 # A small problem affords more runs, and a local search from each. The best result wins.
-SMALL, RUNS_IF_SMALL, RUNS_IF_LARGE = 3000, 5, 2
+SMALL, RUNS_IF_SMALL, RUNS_IF_LARGE = 1000, 5, 2
 # The count of clusters goes roughly as an exemplar's cost to this power.
 USUAL_SLOPE = -0.7
 
@@ -21,70 +21,72 @@ USUAL_SLOPE = -0.7
 class UnreachableCount(ValueError):
     def __init__(self, wanted: int, nearest: int) -> None:
         super().__init__(
-            f"n_clusters={wanted} cannot be met: missing links, seeds, or forced or forbidden "
-            f"exemplars stand in the way. The nearest count found is {nearest}."
+            f"n_clusters={wanted} cannot be met: missing links, seeds, weights of 0, or forced or "
+            f"forbidden exemplars stand in the way. The nearest count found is {nearest}."
         )
+
+
+class Trial(NamedTuple):
+    run: Run
+    top: float  # the highest finite preference, once all were shifted
 
 
 def solve_for_count(
     problem: PlainProblem, count: int, driver: Driver, open_backend: Opener
-) -> tuple[Run, float]:
-    """A run with `count` clusters, and the common shift of the preferences that suits it."""
+) -> Trial:
+    """A run with `count` clusters, and the level of the preferences that suits it."""
     possible = int(np.clip(count, problem.forced.sum(), problem.allowed.sum()))
     if possible != count:
         raise UnreachableCount(count, possible)
-    run, shift = _search(problem, count, driver, open_backend)
+    run, top = _search(problem, count, driver, open_backend)
     if run.assignment.count != count:
         raise UnreachableCount(count, run.assignment.count)
-    # Move the shift to where neither an add nor a drop would pay.
-    problem = problem.shifted(shift)
+    # Move the level to where neither an add nor a drop would pay.
+    problem = problem.topped_at(top)
     assignment = assign(problem, run.assignment.exemplars)
     adding, dropping = add_gains(problem, assignment), drops(problem, assignment).gain
-    return run, shift + min(max(0.0, dropping.max()), -adding.max())
+    return Trial(run, top + min(max(0.0, dropping.max()), -adding.max()))
 
 
-def _search(
-    problem: PlainProblem, count: int, driver: Driver, open_backend: Opener
-) -> tuple[Run, float]:
+def _search(problem: PlainProblem, count: int, driver: Driver, open_backend: Opener) -> Trial:
     small = problem.n <= SMALL
-    tried = _runs(problem, count, driver, open_backend, RUNS_IF_SMALL if small else RUNS_IF_LARGE)
-    tried.sort(key=lambda pair: abs(np.log(pair[0].assignment.count / count)))
+    trials = _runs(problem, count, driver, open_backend, RUNS_IF_SMALL if small else RUNS_IF_LARGE)
+    trials.sort(key=lambda trial: abs(np.log(trial.run.assignment.count / count)))
     driver.progress.phase(f"Settling on {count:,} clusters")
-    finished = [
-        (run._replace(assignment=_resized(problem, run.assignment.exemplars, count)), shift)
-        for run, shift in (tried if small else tried[:1])
-    ]
+    # Any run is only a start for the swaps, so one that converged speaks for all.
+    converged, level = any(run.converged for run, _ in trials), problem.topped_at(trials[0].top)
+    finished = []
+    for run, top in trials if small else trials[:1]:
+        assignment = _resized(level, run.assignment.exemplars, count)
+        finished.append(Trial(run._replace(assignment=assignment, converged=converged), top))
 
-    def merit(pair: tuple[Run, float]) -> tuple[int, float]:
-        return -abs(pair[0].assignment.count - count), pair[0].assignment.best.sum()
+    def merit(trial: Trial) -> tuple[int, float]:
+        return -abs(trial.run.assignment.count - count), trial.run.assignment.best.sum()
 
     return max(finished, key=merit)
 
 
 def _runs(
     problem: PlainProblem, count: int, driver: Driver, open_backend: Opener, most: int
-) -> list[tuple[Run, float]]:
-    """Runs whose shifts close in on `count`, by interpolating log count against log cost."""
+) -> list[Trial]:
+    """Runs whose preferences close in on `count`, by interpolating log count against log cost."""
     source = problem.backend.source
     low, high = source.bounds()
-    finite = problem.preference[np.isfinite(problem.preference)]
+    finite = problem.preference[problem.free]
     typical = float(np.median(finite)) if len(finite) else low
     cost = high - typical if typical < high else (high - low) / 2 or 1.0
     complete = not isinstance(source, Links) and source.least == -np.inf
-    tried, logs = [], []
+    trials, logs = [], []
     while True:
-        shift = high - cost - typical
-        run = driver.solve(problem.shifted(shift))
-        tried.append((run, shift))
+        level = problem.topped_at(problem.top - typical + high - cost)
+        trials.append(Trial(run := driver.solve(level), level.top))
         found = run.assignment.count
-        if found == count or len(tried) == most or driver.exhausted or not len(finite):
-            return tried
+        if found == count or len(trials) == most or driver.exhausted or not len(finite):
+            return trials
         if problem.n > SMALL and abs(found - count) < count / 10:
-            return tried
-        if problem.n > SMALL and complete and found > 2 * count:
-            return [
-                _among_exemplars(problem.shifted(shift), run, count, driver, open_backend, shift)
-            ]
+            return trials
+        if problem.n > SMALL and complete and problem.n > found > 2 * count:
+            return [_among_exemplars(level, run, count, driver, open_backend)]
         logs.append((np.log(cost), np.log(found / count)))
         cost = float(np.exp(_next_guess(logs)))
 
@@ -101,20 +103,17 @@ def _next_guess(logs: list[tuple[float, float]]) -> float:
 
 
 def _among_exemplars(
-    problem: PlainProblem, run: Run, count: int, driver: Driver, open_backend: Opener, shift: float
-) -> tuple[Run, float]:
+    problem: PlainProblem, run: Run, count: int, driver: Driver, open_backend: Opener
+) -> Trial:
     """Search among a run's exemplars, each as heavy as its cluster: few clusters are slow work."""
     backend, exemplars = problem.backend, run.assignment.exemplars
     weights = np.bincount(run.assignment.labels, backend.weights)
-    coarse = open_backend(backend.source.take(exemplars), weights)
-    found, further = _search(
-        replace(problem, backend=coarse, preference=problem.preference[exemplars]),
-        count,
-        driver,
-        open_backend,
+    coarse = PlainProblem(
+        open_backend(backend.source.take(exemplars), weights), problem.preference[exemplars]
     )
+    found, top = _search(coarse, count, driver, open_backend)
     assignment = assign_all(problem, exemplars[found.assignment.exemplars])
-    return run._replace(assignment=assignment), shift + further
+    return Trial(run._replace(assignment=assignment), problem.top - coarse.top + top)
 
 
 def _resized(problem: PlainProblem, exemplars: np.ndarray, count: int) -> Assignment:

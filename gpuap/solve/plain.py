@@ -40,5 +40,27 @@ class PlainProblem:
         low, high = self.backend.source.bounds()
         return self.backend.weights * low, self.backend.weights * high
 
-    def shifted(self, amount: float) -> Self:
-        return replace(self, preference=self.preference + amount)
+    @cached_property
+    def free(self) -> np.ndarray:
+        return self.allowed & ~self.forced
+
+    @cached_property
+    def top(self) -> float:
+        """The highest finite preference, or 0 if there is none."""
+        return float(self.preference[self.free].max()) if self.free.any() else 0.0
+
+    def topped_at(self, top: float) -> Self:
+        """The problem with all preferences shifted by one amount."""
+        return replace(self, preference=self.preference - self.top + top)
+
+    def tamed(self) -> Self:
+        """A problem with the same optima, whose preferences do not swamp the sums' digits.
+
+        Once an exemplar costs more than all else could earn, lower preferences change nothing.
+        """
+        source, (low, high) = self.backend.source, self.backend.source.bounds()
+        own = source.own()
+        spread = max(high, own.max()) - min(low, own.min())
+        uneven = self.top - self.preference.min(where=self.free, initial=self.top)
+        stake = (self.n + self.backend.weights.sum()) * (spread + uneven) or abs(low) or 1.0
+        return self.topped_at(low - 2 * stake) if self.top < low - 2 * stake else self

@@ -7,13 +7,14 @@ from gpuap.solve.moves import Moves, add_gains, adds, compatible, drops, swaps
 from gpuap.solve.plain import PlainProblem
 
 ROUNDING = 1e-13
+EPSILON = np.finfo(float).eps
 
 
 def polish(problem: PlainProblem, assignment: Assignment, same_count: bool = False) -> Assignment:
     """A local optimum that is at least as good. With `same_count`, only swaps are made."""
     unsettled = np.ones(problem.n, bool)  # points whose clusters may have a new swap
     while True:
-        noise = ROUNDING * np.abs(assignment.best[~assignment.is_exemplar]).sum()
+        noise = _noise(problem, assignment)
         dropping = drops(problem, assignment)
         # A drop that costs nothing is made too, so that equal points end in one cluster.
         free = dropping.ranked(np.nextafter(0, -1))
@@ -34,6 +35,14 @@ def polish(problem: PlainProblem, assignment: Assignment, same_count: bool = Fal
             unsettled[:] = found is None
         unsettled |= (better.best != assignment.best) | (better.second != assignment.second)
         assignment = better
+
+
+def _noise(problem: PlainProblem, assignment: Assignment) -> float:
+    """The least gain that rounding cannot explain. An offset in the similarities adds little."""
+    members = ~assignment.is_exemplar
+    size = np.abs(assignment.best).sum(where=members)
+    shortfall = np.abs(problem.limits[1] - assignment.best).sum(where=members)
+    return ROUNDING * min(size, shortfall) + EPSILON * size
 
 
 def _paired(dropping: Moves, adding: Moves) -> Moves:

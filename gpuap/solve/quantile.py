@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuap.arrays import to_host
 from gpuap.backends.protocol import Backend
+from gpuap.solve.chance import generator
 from gpuap.sources import Links, Source
 
 # With more points than this, the sample's own quantile is the answer.
@@ -18,9 +19,10 @@ STANDARD_ERRORS = 4
 
 def sample_pairs(source: Source, weights: np.ndarray, size: int) -> np.ndarray:
     """The sorted similarities of about `size` seeded pairs, each as likely as its weight."""
-    rng = np.random.default_rng(0)
-    rows = np.repeat(np.arange(source.n), rng.multinomial(size, weights / weights.sum()))
-    columns = rng.permutation(rows)
+    rng = generator()
+    draws = rng.multinomial(size, weights / weights.sum(), 2)
+    rows, columns = (np.repeat(np.arange(source.n), counts) for counts in draws)
+    rng.shuffle(columns)
     s = to_host(source.pairs(rows, columns))
     same = np.flatnonzero(rows == columns)
     # Two draws of a row of weight w are different copies with probability 1 - 1/w.
@@ -56,8 +58,12 @@ def quantile(backend: Backend, q: float) -> float:
         high = sample[last] if last < len(sample) else np.inf
         tally = backend.tally(low, high)
         beyond = np.where(own < low, -np.inf, np.where(own > high, np.inf, own))
-        values = np.concatenate([[-np.inf, low, high, np.inf], tally.between, beyond])
-        answer = _weighted(values, np.concatenate([tally[:4], tally.counts, copies]), q, unit)
+        # With equal counts, sorting the values alone spares `_weighted` its slower sort.
+        even = (tally.counts == tally.counts[:1]).all()
+        between = np.sort(tally.between) if even else tally.between
+        values = np.concatenate([[-np.inf, low], between, [high, np.inf], beyond])
+        counts = np.concatenate([tally[:2], tally.counts, tally[2:4], copies])
+        answer = _weighted(values, counts, q, unit)
         if not np.isinf(answer):
             return answer
         margin *= 4
@@ -65,7 +71,7 @@ def quantile(backend: Backend, q: float) -> float:
 
 def _weighted(values: np.ndarray, counts: np.ndarray, q: float, unit: float) -> float:
     """`np.quantile` of the values, each repeated counts / unit times. Infinite if it meets one."""
-    order = np.argsort(values)
+    order = np.argsort(values, kind="stable")
     order = order[counts[order] > 0]
     if not len(order):
         return np.nan

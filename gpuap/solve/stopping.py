@@ -5,9 +5,12 @@ import numpy as np
 from gpuap.backends.protocol import NEVER, Messages
 
 # Times are in units of 1 / (1 - damping) iterations, over which a message is forgotten.
+OPENING = 10  # exemplars are still emerging
 WARM_UP = 20  # healthy runs swing wildly for this long
+LATE = 50  # by now, most runs that will settle have
 SWING_WINDOW = 5
 FLICKER_SHARE = 0.02
+FEW = 6  # points, which polishing settles whatever their share
 FORBIDDEN = NEVER * 1e-12  # the r(k,k) of a forbidden point is under this from the start
 
 
@@ -19,6 +22,7 @@ class Watch:
         self.iteration = self.stable = self.count = 0
         self.exemplars = np.zeros(n, bool)
         self.changed = np.zeros(n, np.int32)  # when each point's watched value last changed
+        self.history: list[np.ndarray] = []  # each iteration's exemplars, as packed bits
         self.entries: list[int] = []  # how many points became exemplars, in each iteration
         self.watched: np.ndarray = np.zeros(n, bool if stop == "exemplars" else float)
 
@@ -27,7 +31,10 @@ class Watch:
         exemplars = messages.step()
         self.iteration += 1
         self.entries.append(int(np.count_nonzero(exemplars > self.exemplars)))
-        self.exemplars, self.count = exemplars, int(np.count_nonzero(exemplars))
+        count = int(np.count_nonzero(exemplars))
+        same = self.history and not self.entries[-1] and count == self.count
+        self.history.append(self.history[-1] if same else np.packbits(exemplars))
+        self.exemplars, self.count = exemplars, count
         if isinstance(self.stop, str):
             watched = exemplars if self.stop == "exemplars" else messages.choices()
             moved = np.flatnonzero(watched != self.watched)
@@ -39,6 +46,10 @@ class Watch:
         self.watched, self.changed[moved] = watched, self.iteration
         self.stable = self.stable + 1 if not len(moved) else int(isinstance(self.stop, str))
 
+    @property
+    def opening(self) -> bool:
+        return self.iteration < round(OPENING / (1 - self.damping))
+
     def settled(self) -> bool:
         return self.count > 0 and self.stable >= (self.window if isinstance(self.stop, str) else 1)
 
@@ -47,7 +58,8 @@ class Watch:
         if not isinstance(self.stop, str) or self.iteration < max(self.window, self._time(WARM_UP)):
             return False
         restless = np.count_nonzero(self.changed > self.iteration - self.window + 1)
-        return self.count > 0 and restless <= FLICKER_SHARE * self.count
+        few = FEW if self.iteration >= self._time(LATE) else 0
+        return self.count > 0 and restless <= max(few, FLICKER_SHARE * self.count)
 
     def oscillates(self) -> bool:
         """Whether crowds of points keep becoming exemplars."""
