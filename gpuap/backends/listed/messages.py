@@ -32,7 +32,8 @@ class ShardMessages:
         graph = isinstance(self.field.store, Graph)  # every link is listed, and none replayed
         depth = min(length, np.log(FORGOTTEN) / np.log(max(damping, FORGOTTEN)))
         lines = 0 if graph else int(np.ceil(depth / 8))
-        pool = len(surveyor.near.s) if graph else 2 * FIRST_ROOM * len(rows)
+        ample = 2 if xp is np else 6  # a device that runs out makes the host wait
+        pool = len(surveyor.near.s) if graph else ample * FIRST_ROOM * len(rows)
         require_memory(
             64 * lines * (n + len(rows)) + MESSAGE_BYTES * pool + VECTOR_BYTES * n,
             "Most of that is the history of messages: lower damping or max_iter, or use fewer points.",
