@@ -3,6 +3,7 @@
 import copy
 import itertools
 import time
+import warnings
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -136,17 +137,22 @@ class Crew:
             with self.client.as_current():  # an actor binds to the current client when it is made
                 self.actors[address] = copy.copy(actor)
         stations = Remote(self, list(self.actors))
-        has_gpu = stations.call("has_gpu") if self.backend != "cpu" else []
-        if any(has_gpu):
-            self.backend = "cuda"
-            self.speeds = dict.fromkeys(itertools.compress(self.actors, has_gpu), 1)
-        elif self.backend == "cuda":
-            raise RuntimeError(
-                "No Dask worker has a GPU that works. Run `gpuap doctor` on one to learn why."
-            )
+        if self.backend != "cpu" and (with_gpus := self._with_gpus(stations)):
+            self.backend, self.speeds = "cuda", dict.fromkeys(with_gpus, 1)
         else:
-            self.backend = "cpu"
-            self.speeds = dict(zip(self.actors, stations.call("threads", self.n_jobs), strict=True))
+            threads = stations.call("threads", self.n_jobs)
+            self.backend, self.speeds = "cpu", dict(zip(self.actors, threads, strict=True))
+
+    def _with_gpus(self, stations: Remote) -> list[str]:
+        obstacles = dict(zip(stations.workers, stations.call("gpu_obstacle"), strict=True))
+        usable = [address for address, obstacle in obstacles.items() if obstacle is None]
+        for address, obstacle in obstacles.items():
+            problem = obstacle and f"The Dask worker {address} cannot use a GPU. {obstacle.reason}"
+            if self.backend == "cuda" and not usable:
+                raise RuntimeError(problem)
+            if obstacle and obstacle.has_card:
+                warnings.warn(problem, stacklevel=1)
+        return usable
 
     def _require_actor(self, address: str) -> None:
         if self.futures[address].status != "finished":

@@ -13,7 +13,7 @@ import numpy as np
 from gpuap.backends.listed.structs import GROUP, TILE
 
 # Whole groups keep their compact boxes, and are dealt when each worker gets at least this many.
-LEAST_GROUPS = 8
+LEAST_GROUPS = 16
 
 
 def deal(costs: np.ndarray, speeds: Sequence[float]) -> np.ndarray:
@@ -29,7 +29,8 @@ def deal(costs: np.ndarray, speeds: Sequence[float]) -> np.ndarray:
 def deal_rows(costs: np.ndarray, speeds: Sequence[float]) -> tuple[np.ndarray, dict[int, range]]:
     """An order of the rows, and the tile-aligned range of it for each worker that has any."""
     n = len(costs)
-    strip = TILE * GROUP if n >= LEAST_GROUPS * TILE * GROUP * len(speeds) else TILE
+    fewest = n * min(speeds) / sum(speeds)
+    strip = TILE * GROUP if fewest >= LEAST_GROUPS * TILE * GROUP else TILE
     hands = deal(np.add.reduceat(costs, np.arange(0, n, strip)), speeds)
     last = hands[-1]  # its strip may be short, so its range must come last
     turns = np.repeat((hands - last - 1) % len(speeds), strip)[:n]

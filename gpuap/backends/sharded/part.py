@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuap.arrays import to_device, to_host
+from gpuap.arrays import to_host
+from gpuap.backends.cuda import CudaKernels
+from gpuap.backends.cuda.opening import near_policy, on_card
 from gpuap.backends.listed.layout import field_of
 from gpuap.backends.listed.messages import ShardMessages
 from gpuap.backends.listed.shard import Shard
@@ -75,12 +77,12 @@ class Part:
     def load(self, source: Source) -> None:
         self.source, points = source, np.arange(source.n)
         if self.backend == "cuda":
-            from gpuap.backends.cuda import CudaKernels
-
-            kernels, source = Leashed(CudaKernels(), self.allowance), source.moved(to_device)
+            source = on_card(source)
+            kernels: Any = Leashed(CudaKernels(), self.allowance)
+            policy = near_policy(source, len(self.rows), kernels.budget)
         else:
-            kernels = self._cpu
-        self.shard = shard = Shard(kernels, source, self.weights, points, self.rows)
+            kernels, policy = self._cpu, None
+        self.shard = shard = Shard(kernels, source, self.weights, points, self.rows, policy)
         shard.rank = kernels.place(self.rank)
         shard.field = shard.surveyor.field = self._banded(shard.field, kernels.place)
 
@@ -114,14 +116,19 @@ class Part:
     def swap_totals(
         self, units: np.ndarray, groups: np.ndarray, floor: np.ndarray, cap: np.ndarray
     ) -> Any:
-        """This part's share of the totals of `Backend.best_swaps`: sparse, groups by columns."""
+        """This part's share of the totals of `Backend.best_swaps`: sparse, groups by columns.
+
+        It is summed on the CPU, also where the rest runs on a GPU.
+        """
         from gpuap.backends.sharded.totals import swap_totals
 
         floor = self._whole(np.where(groups >= 0, floor, np.inf), np.inf)
         self.shard._covered(floor)
-        near = Near(*map(to_host, self.shard.surveyor.near))
+        near = self.shard.surveyor.near
+        if used := int(near.used[0]):  # most of the pool is empty, unless it is a graph's links
+            near = near._replace(column=near.column[:used], s=near.s[:used])
         members = Members(*map(to_host, self.shard._members(self._whole(groups, -1), len(units))))
-        shared = self._cpu, self._host_field, near, members
+        shared = self._cpu, self._host_field, Near(*map(to_host, near)), members
         return swap_totals(*shared, floor, self._whole(cap, 0.0), units)
 
     @cached_property

@@ -1,5 +1,6 @@
 """A precomputed Dask array, which never comes to the client whole."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +11,7 @@ import numpy as np
 
 from gpuap import inputs
 from gpuap.arrays import Array, is_sparse, to_host
+from gpuap.backends.memory import require_memory
 from gpuap.backends.sharded.waiting import computed
 from gpuap.sources import Matrix
 
@@ -41,7 +43,7 @@ class Chunks:
         return vars(self) | {"client": None}
 
     def compute(self, collection: Any) -> Any:
-        if self.client is None:
+        if self.client is None or self.client.status != "running":  # a model outlives its cluster
             return collection.compute()
         return computed(self.client, collection)
 
@@ -76,6 +78,11 @@ class Pieces(Matrix):
 
     def pairs(self, rows: np.ndarray, columns: np.ndarray) -> Array:
         return self._read(self.data.array.vindex[self._stored(rows), self._stored(columns)])
+
+    def moved(self, move: Callable[[Any], Any]) -> Any:
+        """The whole matrix, for a model that has since been given a backend of one process."""
+        require_memory(self.data.array.nbytes, "Keep the model's backend a gpuap.Dask.")
+        return Matrix(move(self.data.compute(self.data.array)), self.index, least=self.least)
 
     def _read(self, values: Any) -> np.ndarray:
         return self._cut(np.array(self.data.compute(values), float))

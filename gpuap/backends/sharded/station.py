@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from distributed import get_worker
 
+from gpuap.backends.cuda.device import Obstacle, current_pool, gpu_obstacle
 from gpuap.backends.sharded.allowance import Allowance
 from gpuap.backends.sharded.part import Part
 
@@ -52,10 +53,8 @@ class Station:
         self.allowance.halted.set()
         self._clear()
 
-    def has_gpu(self) -> bool:
-        from gpuap.backends.cuda import is_usable
-
-        return is_usable()
+    def gpu_obstacle(self) -> Obstacle | None:
+        return gpu_obstacle()
 
     def threads(self, n_jobs: int | None) -> int:
         """Negative numbers count from the worker's own threads, not from its machine's cores."""
@@ -78,6 +77,4 @@ class Station:
     def _clear(self) -> None:
         self.objects.clear()
         if self.backend == "cuda":
-            import cupy
-
-            cupy.get_default_memory_pool().free_all_blocks()
+            current_pool().free_all_blocks()
