@@ -1,4 +1,4 @@
-"""Step 2: giving messages to the pairs that may reach a row's top two."""
+"""Giving messages to the pairs that may reach a row's top two."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,24 @@ import numpy as np
 from gpuap.arrays import Array
 from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import helper, inline, reduction
-from gpuap.backends.listed.structs import TILE, History, Lists, Rows
+from gpuap.backends.listed.structs import TILE, Columns, Field, History, Lists, Near, Rows, Step
+from gpuap.backends.protocol import NEVER
 
+NO_OFFER = NEVER / 2
 STALLED = -2  # in place of a row's choice
 QUEUE = 128
+
+
+class Run(NamedTuple):
+    """What an iteration reads and writes."""
+
+    field: Field
+    near: Near
+    lists: Lists
+    state: Rows
+    columns: Columns
+    history: History
+    step: Step
 
 
 class Queues(NamedTuple):
@@ -19,20 +33,29 @@ class Queues(NamedTuple):
     length: Array
     column: Array
     s: Array
-    ceiling: Array  # on a(i,k) + s(i,k)
+    most: Array  # the ceiling on a(i,k) + s(i,k)
+    listed: Array  # for each column, the mask of the tile's rows that have it listed
 
     @classmethod
-    def empty(cls) -> "Queues":
+    def empty(cls, n: int) -> "Queues":
         columns = np.empty((TILE, QUEUE), np.uint32)
-        return cls(np.zeros(TILE, np.int64), columns, *np.empty((2, TILE, QUEUE)))
+        s, most = np.empty((2, TILE, QUEUE))
+        return cls(np.zeros(TILE, np.int64), columns, s, most, np.zeros(n, np.uint32))
 
 
 @inline
-def enqueue(queues: Queues, i: int, k: int, s: float, ceiling: float) -> bool:
+def ceiling(run: Run, i: int, k: int, s: float) -> float:
+    """The most that a(i,k) + s(i,k) can be, for a pair that has never held its row's maximum."""
+    given = max(0.0, run.step.c2 * s - run.state.M2[i])
+    return s + min(run.columns.a[k], run.columns.b[k] - given)
+
+
+@inline
+def enqueue(queues: Queues, i: int, k: int, s: float, most: float) -> bool:
     """Returns whether the row's queue is now full."""
     row = np.uint64(i % TILE)
     place = np.uint64(queues.length[row])
-    queues.column[row, place], queues.s[row, place], queues.ceiling[row, place] = k, s, ceiling
+    queues.column[row, place], queues.s[row, place], queues.most[row, place] = k, s, most
     queues.length[row] += 1
     return place == QUEUE - 1
 
@@ -43,25 +66,24 @@ def admit(
 ) -> None:
     """Empty row i's queue. The best go first, since they raise m2 past most of the others."""
     row = i % TILE
-    column, s, ceiling = queues.column[row], queues.s[row], queues.ceiling[row]
+    column, s, most = queues.column[row], queues.s[row], queues.most[row]
     waiting, queues.length[row] = queues.length[row], 0
     while True:
         best = 0
         for j in range(waiting):
-            best = j if ceiling[j] > ceiling[best] else best
-        if waiting == 0 or ceiling[best] <= state.m2[i]:
+            best = j if most[j] > most[best] else best
+        if waiting == 0 or most[best] <= state.m2[i]:
             return
         k, similarity, waiting = column[best], s[best], waiting - 1
-        column[best], s[best], ceiling[best] = column[waiting], s[waiting], ceiling[waiting]
-        start, length, listed = lists.start[i], lists.length[i], False
-        for other in lists.column[start : start + length]:
-            listed |= other == k
-        if listed:
+        column[best], s[best], most[best] = column[waiting], s[waiting], most[waiting]
+        if queues.listed[k] >> row & 1:  # both a walk and a sweep found it
             continue
+        length = lists.length[i]
         if length == lists.room[i] and not _move(lists, i):
             lanes.claim(state.stalls, 1, 1)
             state.choice[i], state.m2[i] = STALLED, np.inf
             return
+        queues.listed[k] |= 1 << row
         place, lists.length[i] = lists.start[i] + length, length + 1
         lists.column[place], lists.s[place], lists.excess[place] = k, similarity, 0.0
         lists.a[place] = a[k] - _lost(history, t, i - history.first_row, k, w * similarity)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ helper = numba.njit(**_INNER)
 # For sums whose order is free, so that they vectorise.
 reduction = numba.njit(**{**_INNER, "fastmath": {"nsz", "reassoc", "contract"}})
 
+NOTICE = "gpuap is compiling its kernels for this kind of input. That takes some seconds, once."
 _announced = False
 
 
@@ -30,19 +32,15 @@ def kernel(function: Callable) -> Any:
     """A function that threads run without the GIL, compiled on first use and cached on disk."""
     function.__qualname__ += f"_{_DIGEST}"
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    try:
+    with suppress(RuntimeError):  # no folder can be written
         dispatcher.enable_caching()
-    except RuntimeError:  # no folder can be written
-        pass
     compile_afresh = dispatcher._compiler.compile
 
     def compile_aloud(*signature: Any) -> Any:
         global _announced
         if not _announced:
             _announced = True
-            logging.getLogger("gpuap").warning(
-                "gpuap is compiling its kernels for this kind of input. That takes some seconds, once."
-            )
+            logging.getLogger("gpuap").warning(NOTICE)
         return compile_afresh(*signature)
 
     dispatcher._compiler.compile = compile_aloud

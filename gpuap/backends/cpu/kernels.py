@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from gpuap.arrays import Array, to_host
 from gpuap.backends.cpu import iteration, queries, survey
 from gpuap.backends.cpu.admission import Queues
+from gpuap.backends.cpu.pairs import specialised
 from gpuap.backends.cpu.sweeps import Scratch
 from gpuap.backends.cpu.team import Team, thread_count
 from gpuap.backends.listed import structs as st
@@ -33,7 +34,8 @@ class CpuKernels:
     def __init__(self, n_jobs: int | None = None) -> None:
         self.team = Team(thread_count(n_jobs))
         self.lanes = self.team.size
-        self._queues = [Queues.empty() for _ in range(self.lanes)]
+        self._field: st.Field | None = None
+        self._queues: list[Queues] = []
         self._scratch: list[Scratch] = []
 
     def place(self, array: Any) -> Array:
@@ -61,13 +63,22 @@ class CpuKernels:
         census: st.Census,
     ) -> None:
         self._exact = screen is None
-        survey.survey(field, screen, rows, groups, shortlists, census, np.empty(TILE))
+        survey.survey(
+            self._typed(field),
+            screen,
+            rows,
+            groups,
+            shortlists,
+            census,
+            np.empty(TILE),
+            np.empty(len(rows)),
+        )
 
     def settle(
         self, field: st.Field, rows: Array, shortlists: st.Shortlists, near: st.Near
     ) -> None:
         shells = np.empty(2 * shortlists.column.shape[1] + 1, np.int32)
-        survey.settle(field, rows, shortlists, near, self._exact, shells)
+        survey.settle(self._typed(field), rows, shortlists, near, self._exact, shells)
 
     def update_rows(
         self,
@@ -81,11 +92,11 @@ class CpuKernels:
         rows: range,
         sums: Array,
     ) -> None:
-        shared, scratch = (field, near, lists, state, columns, history, step), self._work(field)
+        shared = (self._typed(field), near, lists, state, columns, history, step)
         self._over(
             rows,
             lambda span, m: iteration.update_rows(
-                *shared, *span, scratch[m], self._queues[m], sums[m]
+                *shared, *span, self._scratch[m], self._queues[m], sums[m]
             ),
         )
 
@@ -100,21 +111,18 @@ class CpuKernels:
     def nearest(
         self, field: st.Field, near: st.Near, marked: st.Marked, rank: Array, rows: range
     ) -> tuple[Array, Array]:
-        found, scratch = (
-            (np.full((2, field.n), -1), np.full((2, field.n), -np.inf)),
-            self._work(field),
-        )
+        found = np.full((2, field.n), -1), np.full((2, field.n), -np.inf)
         after = np.searchsorted(marked.places, np.arange(TILE // 2, field.n + TILE, TILE))
-        shared = field, near, marked, rank, after, *found
-        self._over(rows, lambda span, m: queries.nearest(*shared, *span, scratch[m]))
+        shared = self._typed(field), near, marked, rank, after, *found
+        self._over(rows, lambda span, m: queries.nearest(*shared, *span, self._scratch[m]))
         return found
 
     def coverage(
         self, field: st.Field, near: st.Near, marked: st.Marked, floor: Array, rows: range
     ) -> Array:
-        counts, scratch = np.zeros(field.n, np.int64), self._work(field)
-        shared = field, near, marked, floor, counts
-        self._over(rows, lambda span, m: queries.coverage(*shared, *span, scratch[m]))
+        counts = np.zeros(field.n, np.int64)
+        shared = self._typed(field), near, marked, floor, counts
+        self._over(rows, lambda span, m: queries.coverage(*shared, *span, self._scratch[m]))
         return counts
 
     def support(
@@ -140,20 +148,20 @@ class CpuKernels:
 
     def within(self, field: st.Field, members: st.Members, clusters: Array, rows: range) -> Array:
         totals = np.empty(field.n)
-        shared = field, members, clusters, rows.start, rows.stop, totals
+        shared = self._typed(field), members, clusters, rows.start, rows.stop, totals
         self._over(range(field.n), lambda span, _: queries.within(*shared, *span))
         return totals
 
     def _cluster_sums(
         self, field: st.Field, near: st.Near, members: st.Members, *rest: Any
     ) -> Array:
-        sums, scratch = np.zeros((self.lanes, len(field.weights)), np.int64), self._work(field)
+        typed, sums = self._typed(field), np.zeros((self.lanes, len(field.weights)), np.int64)
         touched = np.zeros((self.lanes, len(field.weights) // TILE), bool)
 
         def work(span: tuple[int, int], m: int) -> None:
             start, stop = np.searchsorted(members.bounds[:-1], span)
             queries.cluster_sums(
-                field, near, members, *rest, start, stop, scratch[m], sums[m], touched[m]
+                typed, near, members, *rest, start, stop, self._scratch[m], sums[m], touched[m]
             )
 
         self._over(range(members.bounds[0], members.bounds[-1]), work)
@@ -162,6 +170,10 @@ class CpuKernels:
     def _over(self, rows: range, work: Callable[[tuple[int, int], int], None]) -> None:
         self.team.run(work, self.team.shares(rows, LEAST_ROWS, MOST_ROWS))
 
-    def _work(self, field: st.Field) -> list[Scratch]:
-        self._scratch = self._scratch or [Scratch.suiting(field) for _ in range(self.lanes)]
-        return self._scratch
+    def _typed(self, field: st.Field) -> st.Field:
+        """The field as the kernels take it. The first call also makes the threads' own space."""
+        if self._field is None:
+            self._scratch = [Scratch.suiting(field) for _ in range(self.lanes)]
+            self._queues = [Queues.empty(field.n) for _ in range(self.lanes)]
+            self._field = specialised(field)
+        return self._field

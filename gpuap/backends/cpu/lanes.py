@@ -23,6 +23,14 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS, _WHOLES = ir.VectorType(ir.DoubleType(), TILE), ir.VectorType(_I64, TILE)
 
 
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line. NumPy's do not, which halves the speed of loads."""
+    buffer = np.empty(array.nbytes + 64, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, buffer, -buffer.ctypes.data % 64)
+    copy[...] = array
+    return copy
+
+
 class LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")

@@ -37,7 +37,7 @@ def nearest(
 ) -> None:
     """`after[tile]` counts the marked columns before the middle of each tile."""
     for first in range(start, stop, TILE):
-        size, floor, tau = 0, np.inf, -np.inf
+        size, floor, tau = np.int64(0), np.inf, -np.inf
         for i in range(first, min(first + TILE, stop)):
             column, s = near_list(near, i)
             for j in range(len(s)):
@@ -76,7 +76,7 @@ def coverage(
     work: Scratch,
 ) -> None:
     for first in range(start, stop, TILE):
-        size, floor = 0, np.inf
+        size, floor = np.int64(0), np.inf
         for i in range(first, min(first + TILE, stop)):
             w = field.weights[i]
             if w * near.tau[i] > floors[i]:
@@ -119,7 +119,7 @@ def cluster_sums(
     choosing = len(offers.value) > 0
     for cluster in range(start, stop):
         rows = members.rows[members.bounds[cluster] : members.bounds[cluster + 1]]
-        unit, size, reached, swept = units[cluster], 0, 0, False
+        unit, size, reached, swept = units[cluster], np.int64(0), 0, False
         for place, i in enumerate(rows):
             slope, base = field.weights[i] * unit, MAGIC - floors[i] * unit
             cap = term(unit, caps[i], MAGIC) if choosing else 2**52
@@ -142,7 +142,7 @@ def cluster_sums(
             if size == TILE or (size and place == len(rows) - 1):
                 for tile in work.tiles[: add_terms(field, work, size, sums)]:
                     touched[tile] = swept = True
-                size = 0
+                size = np.int64(0)
         if not choosing:
             continue
         for k in work.columns[:reached]:

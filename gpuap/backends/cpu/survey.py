@@ -45,47 +45,72 @@ def survey(
     shortlists: Shortlists,
     census: Census,
     spare: Array,
+    limits: Array,
 ) -> None:
-    n, room, start = field.n, shortlists.column.shape[1], groups[0] * GROUP * TILE
-    first_box = len(field.weights) // TILE
+    """`limits` is room for a limit on each row's raw values in the group at hand."""
+    start, tiles = groups[0] * GROUP * TILE, -(-field.n // TILE)
+    first_box, room = len(field.weights) // TILE, shortlists.column.shape[1]
+    # All the rows pass over as many tiles at a time as the fastest cache holds.
+    span = GROUP if screen is not None else min(GROUP, max(4, 128 // max(1, field.points.shape[1])))
     for group in groups:
         for j, i in enumerate(rows):
-            first, last = group * GROUP, min((group + 1) * GROUP, -(-n // TILE))
-            counting = len(census.edges) > 0 and not (census.later_only and last * TILE <= i)
-            if not counting:
-                x = field.points[i]
-                if room == 0 or box_raw(field, first_box + group, x, x) <= shortlists.bar[j]:
+            x, boxed = field.points[i], room > 0 and screen is None
+            limits[j] = box_raw(field, first_box + group, x, x) if boxed else np.inf
+        for first in range(group * GROUP, min((group + 1) * GROUP, tiles), span):
+            last = min(first + span, (group + 1) * GROUP, tiles)
+            for j, i in enumerate(rows):
+                counting = len(census.edges) > 0 and not (census.later_only and last * TILE <= i)
+                listing = room > 0 and limits[j] > shortlists.bar[j]
+                if not (counting or listing):
                     continue
-            below = at_low = above = lanes.add(0.0, 0.0)
-            for tile in range(first, last):
-                under, over = _limits(field, screen, j, i, tile, start, spare)
-                others = (1 << min(TILE, n - tile * TILE)) - 1
-                if i // TILE == tile:
-                    others &= ~(1 << (i % TILE))
-                wanted = others & ~lanes.at_least(shortlists.bar[j], over)
-                if room and wanted:
-                    lanes.store(spare, 0, over)
-                    _shortlist(shortlists, j, tile, wanted, spare)
-                if not counting or (census.later_only and tile < i // TILE):
-                    continue
-                if census.later_only and tile == i // TILE:
-                    others &= -1 << (i % TILE)
-                edges, weights = census.edges, lanes.load(field.weights, tile * TILE)
-                is_below = lanes.at_least(under, edges[0]) & ~lanes.at_least(over, edges[1])
-                is_low = lanes.at_least(under, edges[1]) & ~lanes.at_least(over, edges[2])
-                is_above = lanes.at_least(under, edges[4])
-                below = lanes.select(others & is_below, lanes.add(below, weights), below)
-                at_low = lanes.select(others & is_low, lanes.add(at_low, weights), at_low)
-                above = lanes.select(others & is_above, lanes.add(above, weights), above)
-                unsure = others & lanes.at_least(over, edges[0]) & ~(is_below | is_low | is_above)
-                while unsure:
-                    k = tile * TILE + lanes.lowest_lane(unsure)
-                    _count(census, j, raw_pair(field, i, k), field.weights[i], field.weights[k])
-                    unsure &= unsure - 1
-            if counting:
-                census.counts[j, 1] += lanes.total(below)
-                census.counts[j, 2] += lanes.total(at_low)
-                census.counts[j, 5] += lanes.total(above)
+                sums = lanes.add(0.0, 0.0), lanes.add(0.0, 0.0), lanes.add(0.0, 0.0)
+                for tile in range(first, last):
+                    under, over = _limits(field, screen, j, i, tile, start, spare)
+                    others = (1 << min(TILE, field.n - tile * TILE)) - 1
+                    if i // TILE == tile:
+                        others &= ~(1 << (i % TILE))
+                    wanted = others & lanes.over(over, shortlists.bar[j]) if listing else 0
+                    if wanted:
+                        lanes.store(spare, 0, over)
+                        _shortlist(shortlists, j, tile, wanted, spare)
+                    if census.later_only and tile == i // TILE:
+                        others &= -1 << (i % TILE)
+                    if counting and not (census.later_only and tile < i // TILE):
+                        sums = _classify(field, census, j, i, tile, others, under, over, sums)
+                if counting:
+                    census.counts[j, 1] += lanes.total(sums[0])
+                    census.counts[j, 2] += lanes.total(sums[1])
+                    census.counts[j, 5] += lanes.total(sums[2])
+
+
+@inline
+def _classify(
+    field: Field,
+    census: Census,
+    j: int,
+    i: int,
+    tile: int,
+    others: int,
+    under: Any,
+    over: Any,
+    sums: Any,
+) -> Any:
+    """Add a tile's pairs to the lanes of the three large classes, and count the rest singly."""
+    (below, at_low, above), edges = sums, census.edges
+    weights = lanes.load(field.weights, tile * TILE)
+    is_below = others & lanes.at_least(under, edges[0]) & lanes.over(edges[1], over)
+    is_above = others & lanes.at_least(under, edges[4])
+    below = lanes.select(is_below, lanes.add(below, weights), below)
+    above = lanes.select(is_above, lanes.add(above, weights), above)
+    unsure = others & ~(is_below | is_above)
+    if unsure:
+        is_low = others & lanes.at_least(under, edges[1]) & lanes.over(edges[2], over)
+        at_low = lanes.select(is_low, lanes.add(at_low, weights), at_low)
+        unsure &= lanes.at_least(over, edges[0]) & ~is_low
+    while unsure:
+        k, unsure = tile * TILE + lanes.lowest_lane(unsure), unsure & (unsure - 1)
+        _count(census, j, raw_pair(field, i, k), field.weights[i], field.weights[k])
+    return below, at_low, above
 
 
 @inline

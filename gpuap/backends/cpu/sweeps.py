@@ -8,7 +8,7 @@ from gpuap.arrays import Array
 from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import helper, inline
 from gpuap.backends.cpu.lanes import MAGIC, MAGIC_BITS
-from gpuap.backends.cpu.pairs import similarity, tile_of_pairs
+from gpuap.backends.cpu.pairs import is_plain, row_of_pairs, similarity
 from gpuap.backends.listed.structs import GROUP, TILE, Field, Near
 from gpuap.backends.protocol import NEVER
 
@@ -23,9 +23,12 @@ class Scratch(NamedTuple):
     slope: Array  # for each of them, a pair's term is slope * s + base, in fixed point, up to cap
     base: Array
     cap: Array
+    floors: Array  # by lane of the batch's tile: m2, and a limit on the similarities not yet seen
+    taus: Array
     spare: Array
     low: Array  # the corners of the batch's box
     high: Array
+    coordinates: Array  # of the batch: (features, TILE)
     tiles: Array  # the tiles swept
     columns: Array  # the columns in reach, and a limit on their similarities
     column_limits: Array
@@ -35,8 +38,9 @@ class Scratch(NamedTuple):
         tiles, width = len(field.low), field.low.shape[1]
         return cls(
             np.empty(TILE, np.int64),
-            *np.zeros((4, TILE)),
+            *lanes.aligned(np.zeros((6, TILE))),
             *np.empty((2, width)),
+            lanes.aligned(np.zeros((width, TILE))),
             np.empty(tiles, np.int64),
             np.empty(field.n + 1, np.uint32),
             np.empty(field.n + 1),
@@ -61,7 +65,7 @@ def box_raw(field: Field, box: int, low: Array, high: Array) -> float:
     d, box_low, box_high = 0.0, field.low[np.uint64(box)], field.high[np.uint64(box)]
     for j in range(len(low)):
         gap = max(max(box_low[j] - high[j], low[j] - box_high[j]), 0.0)
-        d += gap if field.manhattan else gap * gap
+        d += gap if not is_plain(field) and field.manhattan else gap * gap
     return field.top - SHY * d
 
 
@@ -71,10 +75,11 @@ def _enclose(field: Field, work: Scratch, size: int) -> None:
     low, high = work.low, work.high
     for j in range(len(low)):
         low[j], high[j] = np.inf, -np.inf
-    for i in work.rows[:size]:
-        x = field.points[i]
+    for place in range(size):
+        x = field.points[work.rows[place]]
         for j in range(len(low)):
             low[j], high[j] = min(low[j], x[j]), max(high[j], x[j])
+            work.coordinates[j, place] = x[j]
 
 
 @inline
@@ -132,20 +137,35 @@ def add_terms(field: Field, work: Scratch, size: int, sums: Array) -> int:
             continue
         for tile in range(group * GROUP, min((group + 1) * GROUP, -(-field.n // TILE))):
             limit = _limit(field, work, tile)
-            if limit > floor:
-                _add_tile(field, work, size, tile, limit, sums)
+            if limit > floor and _add_tile(field, work, size, tile, limit, sums):
                 work.tiles[found], found = tile, found + 1
     return found
 
 
 @inline
-def _add_tile(field: Field, work: Scratch, size: int, tile: int, limit: float, sums: Array) -> None:
+def _add_tile(field: Field, work: Scratch, size: int, tile: int, limit: float, sums: Array) -> int:
+    """Returns how many of the batch's rows reach the tile."""
+    slopes, bases, limits = (
+        lanes.load(work.slope, 0),
+        lanes.load(work.base, 0),
+        lanes.add(limit, 0.0),
+    )
+    if is_plain(field):  # each row's own distance to the tile's box
+        d = lanes.add(0.0, 0.0)
+        for j in range(len(work.low)):
+            x = lanes.load(work.coordinates, j * TILE)
+            gap = lanes.subtract(
+                x, lanes.minimum(lanes.maximum(x, field.low[tile, j]), field.high[tile, j])
+            )
+            d = lanes.fma(gap, gap, d)
+        limits = lanes.fma(-SHY * field.scale, d, field.offset)
+    reaching = lanes.over(lanes.fma(slopes, limits, bases), MAGIC) & ((1 << size) - 1)
     bits, added = lanes.load(sums, tile * TILE), 0
-    for j in range(size):
-        if lanes.fma(work.slope[j], limit, work.base[j]) > MAGIC:
-            s = tile_of_pairs(field, work.rows[j], tile, work.spare)
-            terms = lanes.maximum(lanes.fma(work.slope[j], s, work.base[j]), MAGIC)
-            bits = lanes.add_bits(bits, lanes.minimum(terms, work.cap[j]))
-            added += 1
+    while reaching:
+        j, reaching = np.uint64(lanes.lowest_lane(reaching)), reaching & (reaching - 1)
+        s = row_of_pairs(field, work.rows[j], tile, work.spare)
+        terms = lanes.maximum(lanes.fma(work.slope[j], s, work.base[j]), MAGIC)
+        bits, added = lanes.add_bits(bits, lanes.minimum(terms, work.cap[j])), added + 1
     magic = np.int64(-added * MAGIC_BITS).view(np.float64)
     lanes.store(sums, tile * TILE, lanes.add_bits(bits, magic))
+    return added

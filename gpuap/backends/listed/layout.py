@@ -95,14 +95,7 @@ def raw_edge(source: Source, similarity: float) -> float:
         return max(similarity, -(FAR**2))
     if source.curve.at(0) < similarity:
         return np.inf
-    # Floats that are not negative rise with their bits.
-    near, far = 0, int(np.float64(FAR**2 / 2).view(np.int64))
-    with np.errstate(over="ignore"):
-        while near < far and similarity > -np.inf:
-            middle = (near + far + 1) // 2
-            reached = source.curve.at(np.int64(middle).view(np.float64)) >= similarity
-            near, far = (middle, far) if reached else (near, middle - 1)
-    return -float(np.int64(far).view(np.float64))
+    return -source.curve.reach(similarity, FAR**2 / 2)
 
 
 def _csr(S: Any, place: Any) -> tuple[Array, Array, Array]:

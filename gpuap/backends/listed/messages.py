@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuap.arrays import to_host
+from gpuap.arrays import spans, to_host
 from gpuap.backends.listed.layout import padded
 from gpuap.backends.listed.structs import TILE, Columns, Graph, History, Lists, Rows, Step
 from gpuap.backends.listed.survey import Surveyor
@@ -10,13 +10,13 @@ from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import NEVER
 
 FIRST_ROOM = 12
-MESSAGE_BYTES = 28
+POOLED, MESSAGE_BYTES = ("column", "s", "excess", "a"), 28
 VECTOR_BYTES = 120
 FORGOTTEN = 2.0**-40  # the weight under which a past iteration no longer counts
 
 
 class ShardMessages:
-    """Vectors are in the engine's order. `unit` is the fixed point's, and `length` the most steps."""
+    """Vectors are in the engine's order. A run takes at most `length` steps."""
 
     def __init__(
         self,
@@ -32,11 +32,10 @@ class ShardMessages:
         graph = isinstance(self.field.store, Graph)  # every link is listed, and none replayed
         depth = min(length, np.log(FORGOTTEN) / np.log(max(damping, FORGOTTEN)))
         lines = 0 if graph else int(np.ceil(depth / 8))
-        ample = 2 if xp is np else 6  # a device that runs out makes the host wait
-        pool = len(surveyor.near.s) if graph else ample * FIRST_ROOM * len(rows)
+        pool = len(surveyor.near.s) if graph else 2 * FIRST_ROOM * len(rows)
         require_memory(
             64 * lines * (n + len(rows)) + MESSAGE_BYTES * pool + VECTOR_BYTES * n,
-            "Most of that is the history of messages: lower damping or max_iter, or use fewer points.",
+            "Most is the history of messages: lower damping or max_iter, or use fewer points.",
             self.kernels.memory()[0],
         )
         self.now = Step(0, 0, float(damping), 0.0, 0.0, lead, unit)
@@ -46,16 +45,15 @@ class ShardMessages:
             *xp.zeros((2, 8 * lines)),
             rows.start,
         )
-        own_r, m1, m2, M, *costs = xp.zeros((6, n))
+        own_r, m1, m2, M = xp.zeros((4, n))
         choice, stage, read = xp.zeros((3, n), np.int32)
         # One buffer, so that one copy to the host tells how an iteration went.
         self.report = xp.zeros(16 + -(-n // 8) * 8, np.uint8)
         stalls, exemplar = self.report[:16].view(np.int64), self.report[16 : 16 + n].view(bool)
         own = xp.asarray(np.maximum(diagonal, NEVER))
+        costs = xp.full((padded(n) // TILE, 2), np.inf)
         M2, wants_near = xp.zeros(padded(n)), xp.zeros(n, bool)
-        self.state = Rows(
-            own, own_r, m1, m2, choice, M, M2, read, *costs, stage, wants_near, stalls
-        )
+        self.state = Rows(own, own_r, m1, m2, choice, M, M2, read, costs, stage, wants_near, stalls)
         col, b, own_a = xp.zeros((3, n))
         a = xp.full(padded(n), NEVER)
         a[:n] = xp.where(own > NEVER, 0.0, NEVER)
@@ -87,7 +85,7 @@ class ShardMessages:
             self.surveyor.grow(np.flatnonzero(to_host(self.state.wants_near)))
             self.state.wants_near.fill(False)
         if for_messages:
-            self.lists = self._doubled(self.lists)
+            self.lists = self._repacked(self.lists)
         if for_near or for_messages:
             self.state.stalls.fill(0)
         return bool(for_near or for_messages)
@@ -121,13 +119,24 @@ class ShardMessages:
             xp.full(1, FIRST_ROOM * len(rows), np.int64),
         )
 
-    def _doubled(self, lists: Lists) -> Lists:
-        xp, size = self.kernels.xp, len(lists.s)
+    def _repacked(self, lists: Lists) -> Lists:
+        """The lists in a new pool, without the space that moves and drops have left idle."""
+        xp, rows = self.kernels.xp, slice(self.surveyor.rows.start, self.surveyor.rows.stop)
+        length = lists.length[rows]
+        room = xp.maximum(length + length // 2, FIRST_ROOM)
+        start = xp.cumsum(room, dtype=np.int64) - room
+        used = int(room.sum())
         advice = "Very many similarities tie: merge equal points, or raise the preference."
-        require_memory(2 * size * MESSAGE_BYTES, advice, self.kernels.memory()[0])
-        lists.used.fill(size)
-        grown = {}
-        for name in ("column", "s", "excess", "a"):
-            grown[name] = xp.empty(2 * size, getattr(lists, name).dtype)
-            grown[name][:size] = getattr(lists, name)
-        return lists._replace(**grown)
+        require_memory(2 * used * MESSAGE_BYTES, advice, self.kernels.memory()[0])
+        pool = {name: xp.empty(2 * used, getattr(lists, name).dtype) for name in POOLED}
+        for span in spans(len(length), used // len(length)):
+            ends = xp.cumsum(length[span])
+            entries = xp.arange(int(ends[-1]))
+            owner = xp.searchsorted(ends, entries, side="right")
+            entries -= (ends - length[span])[owner]
+            source, target = lists.start[rows][span][owner] + entries, start[span][owner] + entries
+            for name in POOLED:
+                pool[name][target] = getattr(lists, name)[source]
+        lists.start[rows], lists.room[rows] = start, room
+        lists.used.fill(used)
+        return lists._replace(**pool)

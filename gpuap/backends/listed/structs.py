@@ -146,8 +146,7 @@ class Rows(NamedTuple):
     M: Array
     M2: Array  # padded
     read: Array  # int32: how much of its near list it last read
-    walk_cost: Array  # of step 2 by the near list, and by a sweep, when each was last tried
-    sweep_cost: Array
+    costs: Array  # (tiles, 2): of step 2 with full walks and with brief ones, when last tried
     stage: Array  # int32: 2t + 1 once iteration t has updated the listed a, 2t + 2 once it is done
     wants_near: Array  # bool
     stalls: Array  # int64 (2,): rows that want a longer near list, and rows that found no room

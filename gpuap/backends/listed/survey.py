@@ -21,7 +21,7 @@ from gpuap.backends.listed.structs import (
 from gpuap.sources import Points, Source, SparsePoints
 
 ENTRY_BYTES = 12
-GROWTH = 4
+FIRST_ROOM, GROWTH = 256, 4
 ENTRY_PRICE = 16  # of selecting and sorting an entry, in surveyed pairs
 SHORTLIST_ENTRIES = 2**10  # a batch has fewer rows once their shortlists are longer than this
 
@@ -41,7 +41,7 @@ class NearPolicy(NamedTuple):
         if tiled and width <= 3 and curve_of(source).is_straight:
             return cls(0, 0, 0)  # boxes prune so well that sweeps are quicker
         pool = min(budget // ENTRY_BYTES, max(40_000_000 * rows // n, 400 * rows), 2 * rows * n)
-        first = min(512 if width > TILED_FEATURES else 256, pool // rows)
+        first = min(FIRST_ROOM, pool // rows)
         if tiled and width <= TILED_FEATURES and curve_of(source).is_straight:
             return cls(first, n // 4, pool, 2.0)
         return cls(first, n, pool, 0.25)
