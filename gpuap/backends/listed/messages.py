@@ -32,7 +32,9 @@ class ShardMessages:
         graph = isinstance(self.field.store, Graph)  # every link is listed, and none replayed
         depth = min(length, np.log(FORGOTTEN) / np.log(max(damping, FORGOTTEN)))
         lines = 0 if graph else int(np.ceil(depth / 8))
-        pool = len(surveyor.near.s) if graph else 2 * FIRST_ROOM * len(rows)
+        self.ample = 2 if xp is np else 6  # a device that runs out of pool makes the host wait
+        self.repacked_at = -1
+        pool = len(surveyor.near.s) if graph else self.ample * FIRST_ROOM * len(rows)
         require_memory(
             64 * lines * (n + len(rows)) + MESSAGE_BYTES * pool + VECTOR_BYTES * n,
             "Most is the history of messages: lower damping or max_iter, or use fewer points.",
@@ -127,8 +129,12 @@ class ShardMessages:
         start = xp.cumsum(room, dtype=np.int64) - room
         used = int(room.sum())
         advice = "Very many similarities tie: merge equal points, or raise the preference."
-        require_memory(2 * used * MESSAGE_BYTES, advice, self.kernels.memory()[0])
-        pool = {name: xp.empty(2 * used, getattr(lists, name).dtype) for name in POOLED}
+        size = max(2 * used, self.ample * FIRST_ROOM * len(length))
+        if self.repacked_at == self.now.t and xp is not np:  # a device's stalls keep no new pairs
+            size = max(size, 2 * len(lists.s))
+        self.repacked_at = self.now.t
+        require_memory(size * MESSAGE_BYTES, advice, self.kernels.memory()[0])
+        pool = {name: xp.empty(size, getattr(lists, name).dtype) for name in POOLED}
         for span in spans(len(length), used // len(length)):
             ends = xp.cumsum(length[span])
             entries = xp.arange(int(ends[-1]))
