@@ -41,10 +41,9 @@ class NearPolicy(NamedTuple):
         if tiled and width <= 3 and curve_of(source).is_straight:
             return cls(0, 0, 0)  # boxes prune so well that sweeps are quicker
         pool = min(budget // ENTRY_BYTES, max(40_000_000 * rows // n, 400 * rows), 2 * rows * n)
-        first = min(FIRST_ROOM, pool // rows)
         if tiled and width <= TILED_FEATURES and curve_of(source).is_straight:
-            return cls(first, n // 4, pool, 2.0)
-        return cls(first, n, pool, 0.25)
+            return cls(FIRST_ROOM, n // 4, pool, 2.0)
+        return cls(FIRST_ROOM, n, pool, 0.25)
 
 
 class Counted(NamedTuple):
@@ -61,6 +60,7 @@ class Surveyor:
     def __init__(
         self, kernels: Kernels, source: Source, field: Field, rows: range, policy: NearPolicy
     ) -> None:
+        policy = policy._replace(first=min(policy.first, policy.pool // max(1, len(rows))))
         self.kernels, self.field, self.rows, self.policy = kernels, field, rows, policy
         self.symmetric = isinstance(source, Points | SparsePoints)
         self.screener = screener_of(source, field)
