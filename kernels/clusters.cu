@@ -17,7 +17,7 @@ struct Offers {
     double* value;
 };
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 within(const Field field, const Members members, const Offset* clusters, int start, int stop, double* totals) {
     if (warp_index() >= field.n) return;
     const int k = members.rows[warp_index()], end = members.bounds[clusters[k] + 1];

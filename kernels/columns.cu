@@ -5,7 +5,7 @@
 // Launch  a thread a column, and so a warp a tile. The first block also ages the history.
 // Equals  a(k,k) <- sum over i != k of max(0, r(i,k)), and col, a and b of docs/method.md.
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 update_columns(const Rows state, const Columns columns, const History history, const Step step, int n, long long* sums) {
     if (state.stalls[0] || state.stalls[1]) return;
     const double L = step.damping;

@@ -29,7 +29,7 @@ INLINE void rank_in(TopTwo& saved, const Offset* rank, int k, double s) {
     __syncwarp();
 }
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 nearest(const Field field, const Near near, const Bonuses marks, const Offset* places, int count, const Offset* after,
         const Offset* rank, int start, int stop, Offset* names, double* values) {
     __shared__ Batch batches[WARPS];
@@ -68,7 +68,7 @@ nearest(const Field field, const Near near, const Bonuses marks, const Offset* p
     }
 }
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 coverage(const Field field, const Near near, const Bonuses marks, const double* floors, int start, int stop,
          long long* counts) {
     __shared__ Batch batches[WARPS];

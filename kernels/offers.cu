@@ -30,7 +30,7 @@ INLINE Contest refresh(const Run& run, int i) {
 }
 
 // Rows stall for longer near lists only once their sweeps have together cost `patience` pairs too many.
-extern "C" __global__ void WARP_BLOCKS near_offers(const Run run, long long patience) {
+extern "C" __global__ void WARP_BLOCKS(6) near_offers(const Run run, long long patience) {
     const int i = run.start + warp_index();
     if (i >= run.stop || is_done(run, i)) return;
     Contest row = refresh(run, i);
@@ -53,7 +53,7 @@ extern "C" __global__ void WARP_BLOCKS near_offers(const Run run, long long pati
     row.save(run);
 }
 
-extern "C" __global__ void WARP_BLOCKS far_offers(const Run run, const Bonuses a) {
+extern "C" __global__ void WARP_BLOCKS(4) far_offers(const Run run, const Bonuses a) {
     __shared__ Batch batches[WARPS];
     __shared__ double numbers[WARPS][3][STRIP];
     const int i = run.start + warp_index() * STRIP + LANE;

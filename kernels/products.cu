@@ -21,7 +21,7 @@ INLINE Offset keys_under(const ByFeature& all, Offset key) {
     return low;
 }
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 sparse_screen(const Field field, const ByFeature all, const Offset* rows, int row_count, int first, int width,
               double* screen) {
     if (warp_index() >= row_count) return;

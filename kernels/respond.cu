@@ -29,7 +29,7 @@ INLINE int tidy(const Run& run, const Contest& row) {
     return kept;
 }
 
-extern "C" __global__ void WARP_BLOCKS respond(const Run run, const Terms terms, long long* sums) {
+extern "C" __global__ void WARP_BLOCKS(4) respond(const Run run, const Terms terms, long long* sums) {
     const Lists& lists = run.lists;
     const Rows& state = run.state;
     const Step& step = run.step;

@@ -7,7 +7,7 @@
 
 constexpr int SHELLS = 256, SHELLS_A_LANE = SHELLS / 32;
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 settle(const Field field, const Offset* rows, int row_count, const Shortlists lists, const Near near) {
     __shared__ int all_starts[WARPS][SHELLS];
     const int j = warp_index();

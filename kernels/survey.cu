@@ -69,7 +69,7 @@ INLINE int class_of(const double (&edges)[5], double raw) {
     return (raw >= edges[0]) + (raw >= edges[1]) + (raw >= edges[2]) + (raw >= edges[3]) + (raw >= edges[4]);
 }
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 survey(const Field field, const Screen screen, const Offset* rows, int row_count, const Offset* groups,
        int group_count, const Shortlists lists, const Census census) {
     const int j = warp_index();

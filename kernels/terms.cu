@@ -20,13 +20,13 @@ struct Terms {
     bool charges;
 };
 
-INLINE long long whole(double magic) { return __double_as_longlong(fmax(magic, MAGIC)) - __double_as_longlong(MAGIC); }
+INLINE long long whole(double magic) { return __double_as_longlong(magic) - __double_as_longlong(MAGIC); }
 
 INLINE long long term(double slope, double s, double base, double cap = INF) {
-    return whole(fmin(fma(slope, s, base), cap));
+    return whole(fmin(fmax(fma(slope, s, base), MAGIC), cap));
 }
 
-extern "C" __global__ void WARP_BLOCKS
+extern "C" __global__ void WARP_BLOCKS(4)
 add_terms(const Field field, const Near near, const Terms terms, long long* sums) {
     __shared__ Batch batches[WARPS];
     __shared__ double numbers[WARPS][3][32];

@@ -9,8 +9,8 @@ typedef long long Offset;  // into a pool or a matrix, which can outgrow 32 bits
 #define LANE int(threadIdx.x % 32)
 #define WARP int(threadIdx.x / 32)
 #define INLINE __device__ __forceinline__
-// Asking for only four blocks a multiprocessor keeps the compiler from spilling registers to fit more.
-#define WARP_BLOCKS __launch_bounds__(32 * WARPS, 4)
+// The blocks that a multiprocessor must hold. Left to choose, the compiler spills to fit more.
+#define WARP_BLOCKS(resident) __launch_bounds__(32 * WARPS, resident)
 
 constexpr unsigned ALL = ~0u;
 

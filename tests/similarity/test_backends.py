@@ -27,7 +27,7 @@ CASES = {
 }
 
 
-@pytest.fixture(params=["cpu"])
+@pytest.fixture(params=["cpu", "cuda"])
 def backend(request):
     if request.param == "cuda":
         request.getfixturevalue("cupy")

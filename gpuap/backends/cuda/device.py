@@ -30,11 +30,13 @@ def gpu_obstacle(card: int | None = None) -> Obstacle | None:
     try:
         count = cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
-        return Obstacle(
-            f"CUDA finds no GPU ({_gist(error)}). It needs an NVIDIA card and a driver as new as "
-            f"CuPy's CUDA, and in Docker `--gpus all`. {INSTALL}",
-            has_driver and getattr(error, "status", None) != NO_DEVICE,
-        )
+        if getattr(error, "status", None) == NO_DEVICE:
+            return Obstacle("CUDA finds no GPU. Check CUDA_VISIBLE_DEVICES.", False)
+        if not cupy.cuda.runtime.driverGetVersion():
+            advice = "Install one, or in Docker pass `--gpus all`."
+            return Obstacle(f"There is no NVIDIA driver. {advice}", has_driver)
+        advice = "Update the NVIDIA driver, or use the extra that suits it."
+        return Obstacle(f"CUDA does not start ({_gist(error)}). {advice} {INSTALL}", True)
     if card is not None and card >= count:
         return Obstacle(f"There is no card {card}: CUDA finds {count}, numbered from 0.", True)
     try:

@@ -16,7 +16,9 @@ def open_cuda(source: Source, weights: np.ndarray) -> ListedBackend:
     """The backend on the current card."""
     source = on_card(source)
     kernels = CudaKernels()  # whose budget leaves out what the source took
-    return ListedBackend.local(kernels, source, weights, near_policy(source, source.n, kernels.budget))
+    return ListedBackend.local(
+        kernels, source, weights, near_policy(source, source.n, kernels.budget)
+    )
 
 
 def on_card(source: Source) -> Source:
