@@ -19,7 +19,7 @@ from gpuap.arrays import Array, array_module, is_sparse, on_device, to_device, t
 from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import Cluster, Opener
 from gpuap.backends.selection import run_on
-from gpuap.interchange import adopted
+from gpuap.interchange import adopted, card_of
 from gpuap.parameters import check_count, check_parameters, seed_of
 from gpuap.prediction import Predictor
 from gpuap.problem import Labelling, Problem
@@ -155,7 +155,7 @@ class AffinityPropagation(
         A row of weight w counts as w copies. `seeds` holds known labels, with -1 for unknown:
         rows with one label share a cluster, and rows with different ones never do.
         """
-        with showing(self.verbose) as progress:
+        with card_of(X), showing(self.verbose) as progress:
             progress.phase("Measuring similarities")
             self._solve(self._pose(X, sample_weight, seeds), progress)
         if self.preference is not None and self.n_clusters is None:
@@ -169,21 +169,24 @@ class AffinityPropagation(
 
         With precomputed similarities, X holds those of the new points to all the fitted ones.
         """
-        return self._like(X, self._predictor(X).nearest().first)
+        with card_of(X):
+            return self._like(X, self._predictor(X).nearest().first)
 
     def transform(self, X: Any) -> Array:
         """Each row's distance to each exemplar.
 
         That is the Euclidean distance, 1 - s for "cosine" and "correlation", and otherwise -s.
         """
-        S = self._predictor(X).similarities()
-        if self._is("euclidean"):
-            return self._like(X, _times_power(array_module(S).sqrt(0.0 - S), -self._exponent))
-        return self._like(X, (self._is("cosine") or self._is("correlation")) - self._outer(S))
+        with card_of(X):
+            S = self._predictor(X).similarities()
+            if self._is("euclidean"):
+                return self._like(X, _times_power(array_module(S).sqrt(0.0 - S), -self._exponent))
+            return self._like(X, (self._is("cosine") or self._is("correlation")) - self._outer(S))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The sum of the rows' similarities to their best exemplars. Higher is better."""
-        best = self._predictor(X).nearest().best
+        with card_of(X):
+            best = self._predictor(X).nearest().best
         weights = inputs.check_weights(sample_weight, len(best))
         return float(self._outer(weights[weights > 0] @ best[weights > 0]))
 
@@ -195,11 +198,12 @@ class AffinityPropagation(
         """
         check_is_fitted(self)
         check_count(steps, "steps")
-        source = self._source(self._checked(X, reset=False))
-        self._require_fitted_points(source)
-        problem = replace(self._problem, source=source, preference=self._preferences)
-        job = partial(best_possible, problem, self._labelling.exemplars, steps)
-        bound = run_on(self.backend, self.n_jobs, job)
+        with card_of(X):
+            source = self._source(self._checked(X, reset=False))
+            self._require_fitted_points(source)
+            problem = replace(self._problem, source=source, preference=self._preferences)
+            job = partial(best_possible, problem, self._labelling.exemplars, steps)
+            bound = run_on(self.backend, self.n_jobs, job)
         net = sum(self._labelling.sums(problem.weights, self._preferences))
         return float((bound - net) / max(abs(bound), abs(net))) if bound > net else 0.0
 
@@ -356,7 +360,7 @@ class AffinityPropagation(
         check_is_fitted(self)
         data, exemplars = self._checked(X, reset=False), to_host(self.cluster_centers_indices_)
         if self._is("precomputed"):
-            return Predictor.from_matrix(data, exemplars, self._problem.source.least)
+            return Predictor.from_matrix(data, exemplars, max(self._least, inputs.ABYSS))
         centers = self._scaled(self.cluster_centers_)
         return Predictor.from_items(
             self._scaled(data), centers, resolve(self.affinity), self._least

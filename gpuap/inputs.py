@@ -1,25 +1,29 @@
 """Checking what users pass in, and naming their likely mistakes."""
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
 
 from gpuap.arrays import array_module, is_sparse, on_device, spans, to_host
-from gpuap.similarity.measure import Measure
+from gpuap.interchange import adopted
 from gpuap.sources import Links, Matrix, Source
+
+if TYPE_CHECKING:
+    from gpuap.similarity.measure import Measure
 
 FLOATS = (np.float64, np.float32)
 # Lower similarities, such as the least float, are other tools' way to write minus infinity.
 ABYSS = -1e280
+LARGEST = 1e260  # the size of a similarity that leaves room for sums
 # Squared distances leave the range of floats when features span more than 2 ** this, or less.
 WIDEST_EXPONENT = 400
-ROUNDING = 1e-6  # of a matrix that was computed in float32
+ROUNDING = 1e-5  # of a matrix that was computed in float32
 
 
-def check_features(X: Any, measure: Measure) -> Any:
+def check_features(X: Any, measure: "Measure") -> Any:
     """X as a float array or CSR matrix, or as the measure's own objects."""
     if measure.takes_objects:
         if not count_rows(X):
@@ -32,6 +36,7 @@ def check_features(X: Any, measure: Measure) -> Any:
         X.eliminate_zeros()
         return X
     if not on_device(X):
+        X = X.astype(float).filled(np.nan) if np.ma.is_masked(X) else X
         finite = "allow-nan" if measure.skips_missing else True
         return check_array(X, dtype=list(FLOATS), ensure_all_finite=finite, input_name="X")
     xp = array_module(X)
@@ -65,6 +70,7 @@ def safe_exponent(X: Any) -> int:
 def check_similarities(S: Any) -> Any:
     """S as a matrix of real numbers, copied only if it is not one."""
     if not (is_sparse(S) or on_device(S)):
+        S = S.astype(float).filled(-np.inf) if np.ma.is_masked(S) else S
         S = check_array(S, ensure_all_finite=False, input_name="X")
     _require_table(S)
     usable = S.dtype in FLOATS or (S.dtype.kind in "biu" and S.dtype.isnative)
@@ -92,7 +98,13 @@ def precomputed_source(S: Any) -> Source:
     source = Links.from_sparse(S) if is_sparse(S) else Matrix(S)
     require_similarities(source.extremes[1] if isinstance(source, Matrix) else source.data.data)
     if source.bounds()[0] < ABYSS:
-        source = source.above(ABYSS)
+        source = source.above(_least_link(source))
+    size = np.inf if source.least == np.inf else np.abs(source.bounds()).max()
+    if size > LARGEST or 0 < size < 1 / LARGEST:
+        raise ValueError(
+            f"The size of the similarities must lie between {1 / LARGEST:g} and {LARGEST:g}. "
+            "Rescale X, and use minus infinity for a missing link."
+        )
     if isinstance(source, Matrix) and _looks_like_distances(source):
         warn(
             "X has a zero diagonal and is positive elsewhere, like a distance matrix. If it holds "
@@ -111,7 +123,7 @@ def require_similarities(values: np.ndarray) -> None:
 def check_per_point(values: Any, n: int, name: str) -> np.ndarray:
     """`values` as n floats, from one number or one a point."""
     try:
-        array = np.asarray(to_host(values), dtype=float)
+        array = np.asarray(to_host(adopted(values)), dtype=float)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a number, or one number for each point.") from None
     if array.shape not in ((), (n,)):
@@ -139,7 +151,7 @@ def check_seeds(seeds: Any, n: int) -> np.ndarray:
         return np.full(n, -1)
     import pandas as pd
 
-    labels = np.asarray(to_host(seeds), dtype=object)
+    labels = np.asarray(to_host(adopted(seeds)), dtype=object)
     if labels.shape != (n,):
         raise ValueError(
             f"seeds must hold a label for each of the {n} points, with -1 for unknown, "
@@ -190,6 +202,18 @@ def _require_table(X: Any) -> None:
         raise ValueError(f"X must hold real numbers, not {X.dtype}.")
 
 
+def _least_link(source: Source) -> float:
+    """The lowest similarity off the diagonal and above the abyss, or +inf if there is none."""
+    if isinstance(source, Links):
+        return source.data.data.min(where=source.data.data >= ABYSS, initial=np.inf)
+    xp, lows = source.xp, []
+    for span in spans(source.n, source.n):
+        S = xp.where(source.data[span] < ABYSS, np.inf, source.data[span])
+        xp.fill_diagonal(S[:, span], np.inf)
+        lows.append(float(S.min()))
+    return min(lows)
+
+
 def _looks_like_distances(matrix: Matrix) -> bool:
     S, (low, high) = matrix.data, matrix.extremes
     tiny = ROUNDING * np.median(high)
@@ -200,7 +224,7 @@ def _looks_like_distances(matrix: Matrix) -> bool:
         or not (abs(S.diagonal()) <= tiny).all()
     ):
         return False
-    # A distance is 0 only between equal points, whose rows are equal too.
+    # Points at distance 0 have equal rows, or nearly so if the distances were rounded.
     row = S[int(low.argmin())].astype(float)
     zeros = matrix.xp.flatnonzero(row == 0)
-    return bool((abs(S[zeros[:16]] - row) <= tiny).all())
+    return bool((abs(S[zeros[:16]] - row) <= 0.2 * row.max()).all())

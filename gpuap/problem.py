@@ -70,7 +70,9 @@ class Problem:
         weights[weights == 0] = 1  # a forced point, whose own row does not matter
         source = self.source if len(kept) == n else self.source.take(kept)
 
-        plain = PlainProblem(open_backend(source, weights), preference[kept])
+        plain = PlainProblem(
+            open_backend(source, weights), preference[kept], self.source.own()[kept]
+        )
         if self.preference is None:
             preference[:] = self._default_preference(plain)
             plain = replace(plain, preference=preference[kept])

@@ -49,53 +49,46 @@ class Driver:
         return AUTO_DAMPINGS if isinstance(self.damping, str) else (self.damping,)
 
     def solve(self, problem: PlainProblem) -> Run:
+        run = self.pass_messages(problem)
+        if not self.polish:
+            return run
+        return run._replace(assignment=polish(problem, run.assignment))
+
+    def pass_messages(self, problem: PlainProblem) -> Run:
+        """The textbook's result, from the first attempt that converges, or from the last."""
         if (evident := _evident(problem)) is not None:
             return Run(evident, self._dampings[0], True, [])
         for damping in self._dampings:
-            run = self._attempt(problem, damping, may_restart=damping != self._dampings[-1])
-            if run and (run.converged or self.exhausted):
+            watch, exemplars, converged = self._attempt(problem, damping)
+            converged = converged and not _froze(problem, exemplars)
+            if converged or self.exhausted:
                 break
-        assert run is not None
-        return run
+        self.progress.phase("Polishing" if self.polish else "Labelling")
+        return Run(refine(problem, exemplars), damping, converged, watch.history)
 
-    def _attempt(self, problem: PlainProblem, damping: float, may_restart: bool) -> Run | None:
-        """A run from zero messages; None if it was given up for a restart."""
-        self.progress.phase(name := f"Passing messages at damping {damping:g}")
+    def _attempt(self, problem: PlainProblem, damping: float) -> tuple[Watch, np.ndarray, bool]:
+        """A run from zero messages, its last exemplars, and whether they had settled."""
+        self.progress.phase(f"Passing messages at damping {damping:g}")
         diagonal, lead = self._diagonal(problem)
         watch = Watch(problem.n, damping, self.stop, self.convergence_iter)
         length = max(round(ATTEMPT_LENGTH / (1 - damping)), 2 * self.convergence_iter)
         if self.max_iter is not None:
             length = self.max_iter - self.iterations
         messages = problem.backend.messages(diagonal, damping, lead, length)
-        misled = False
-        while watch.iteration < length:
+        # Early on, exemplars can stay the same merely because the messages move slowly.
+        wary, misled = self.polish or damping != self._dampings[0], False
+        settled = False
+        while not settled and watch.iteration < length:
             watch.update(messages)
             self.iterations += 1
             self.progress.iteration(self.iterations, watch.count, watch.stable)
-            if may_restart and watch.oscillates():
+            if damping != self._dampings[-1] and watch.oscillates():
                 break
             settled = watch.settled() or (self.polish and watch.only_flickers())
-            if not settled or (misled and watch.opening):
-                continue
-            exemplars = _exemplars(problem, watch.exemplars, np.add(*messages.own()))
-            if not watch.opening:
-                del messages  # so that polishing has their memory
-            result = self._finish(problem, exemplars)
-            # Early on, exemplars can stay the same merely because the messages move slowly.
-            if watch.opening and (self.polish or damping != self._dampings[0]):
-                misled = _differ(len(exemplars), polish(problem, result).count)
-            if not (misled and watch.opening):
-                return Run(result, damping, not _froze(problem, exemplars), watch.history)
-            self.progress.phase(name)
-        if may_restart and not self.exhausted:
-            return None
-        exemplars = _exemplars(problem, watch.exemplars, np.add(*messages.own()))
-        return Run(self._finish(problem, exemplars), damping, False, watch.history)
-
-    def _finish(self, problem: PlainProblem, exemplars: np.ndarray) -> Assignment:
-        self.progress.phase("Polishing" if self.polish else "Labelling")
-        assignment = refine(problem, exemplars)
-        return polish(problem, assignment) if self.polish else assignment
+            if settled and wary and watch.opening:
+                misled = misled or _is_premature(problem, np.flatnonzero(watch.exemplars))
+                settled = not misled
+        return watch, _exemplars(problem, watch.exemplars, np.add(*messages.own())), settled
 
     def _diagonal(self, problem: PlainProblem) -> tuple[np.ndarray, float]:
         """s(k,k) for message passing, and a lead by which a sole candidate becomes an exemplar."""
@@ -140,8 +133,11 @@ def _exemplars(problem: PlainProblem, chosen: np.ndarray, evidence: np.ndarray) 
     return np.where(problem.allowed, evidence, -np.inf).argmax(keepdims=True)
 
 
-def _differ(count: int, other: int) -> bool:
-    return abs(count - other) > 0.2 * max(count, other)
+def _is_premature(problem: PlainProblem, exemplars: np.ndarray) -> bool:
+    """Whether polishing would change the number of exemplars by more than a fifth."""
+    start = np.union1d(exemplars, np.flatnonzero(problem.forced))
+    counts = len(start), polish(problem, refine(problem, start)).count
+    return min(counts) < 0.8 * max(counts)
 
 
 def _froze(problem: PlainProblem, exemplars: np.ndarray) -> bool:

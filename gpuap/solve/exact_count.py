@@ -7,7 +7,7 @@ import numpy as np
 from gpuap.backends.protocol import Opener
 from gpuap.solve.assignment import Assignment, assign, assign_all
 from gpuap.solve.driver import Driver, Run
-from gpuap.solve.moves import add_gains, adds, compatible, drops
+from gpuap.solve.moves import AddGains, adds, compatible, drops
 from gpuap.solve.plain import PlainProblem
 from gpuap.solve.polish import polish
 from gpuap.sources import Links
@@ -41,11 +41,12 @@ def solve_for_count(
     run, top = _search(problem, count, driver, open_backend)
     if run.assignment.count != count:
         raise UnreachableCount(count, run.assignment.count)
-    # Move the level to where neither an add nor a drop would pay.
+    # Move the level into the range where neither an add nor a drop would pay.
     problem = problem.topped_at(top)
     assignment = assign(problem, run.assignment.exemplars)
-    adding, dropping = add_gains(problem, assignment), drops(problem, assignment).gain
-    return Trial(run, top + min(max(0.0, dropping.max()), -adding.max()))
+    least, most = drops(problem, assignment).gain.max(), -AddGains(problem)(assignment).max()
+    ends = [end for end in (least, most) if np.isfinite(end)]
+    return Trial(run, top if least <= 0 <= most else top + float(np.mean(ends)))
 
 
 def _search(problem: PlainProblem, count: int, driver: Driver, open_backend: Opener) -> Trial:
@@ -79,7 +80,10 @@ def _runs(
     trials, logs = [], []
     while True:
         level = problem.topped_at(problem.top - typical + high - cost)
-        trials.append(Trial(run := driver.solve(level), level.top))
+        run = driver.pass_messages(level)
+        if problem.n <= SMALL or not run.converged:
+            run = run._replace(assignment=polish(level, run.assignment))
+        trials.append(Trial(run, level.top))
         found = run.assignment.count
         if found == count or len(trials) == most or driver.exhausted or not len(finite):
             return trials
@@ -109,7 +113,9 @@ def _among_exemplars(
     backend, exemplars = problem.backend, run.assignment.exemplars
     weights = np.bincount(run.assignment.labels, backend.weights)
     coarse = PlainProblem(
-        open_backend(backend.source.take(exemplars), weights), problem.preference[exemplars]
+        open_backend(backend.source.take(exemplars), weights),
+        problem.preference[exemplars],
+        problem.own[exemplars],
     )
     found, top = _search(coarse, count, driver, open_backend)
     assignment = assign_all(problem, exemplars[found.assignment.exemplars])
@@ -118,10 +124,10 @@ def _among_exemplars(
 
 def _resized(problem: PlainProblem, exemplars: np.ndarray, count: int) -> Assignment:
     """The exemplars brought to `count`, or as near as the links allow, and then swapped."""
-    assignment, stuck = assign(problem, exemplars), False
+    assignment, add_gains, stuck = assign(problem, exemplars), AddGains(problem), False
     while gap := abs(assignment.count - count):
         if assignment.count < count:
-            moves = adds(assignment, add_gains(problem, assignment)).ranked(-np.inf)
+            moves = adds(assignment, add_gains(assignment)).ranked(-np.inf)
         else:
             moves = drops(problem, assignment).ranked(-np.inf)
         if len(moves.gain):

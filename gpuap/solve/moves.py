@@ -10,6 +10,7 @@ from gpuap.solve.plain import PlainProblem
 
 NONE = -1
 SELECTION_ROUNDS = 6
+FEW_ROWS = 0.3  # the share of the rows that are quicker to sum twice than all are once
 
 
 class Moves(NamedTuple):
@@ -40,10 +41,31 @@ def drops(problem: PlainProblem, assignment: Assignment) -> Moves:
     return Moves(np.arange(assignment.count), np.full(assignment.count, NONE), gain)
 
 
-def add_gains(problem: PlainProblem, assignment: Assignment) -> np.ndarray:
-    """For each point, the gain from making it an exemplar; -inf if it is one, or cannot be."""
-    support = problem.backend.support(np.where(assignment.is_exemplar, np.inf, assignment.best))
-    return np.where(assignment.is_exemplar, -np.inf, problem.diagonal - assignment.best + support)
+class AddGains:
+    """For each point, the gain from making it an exemplar; -inf if it is one, or cannot be.
+
+    The gains are sums over rows, so after a few moves only the rows that changed are summed.
+    """
+
+    def __init__(self, problem: PlainProblem) -> None:
+        self.problem = problem
+        self.floor, self.support = np.full(problem.n, np.inf), np.zeros(problem.n)
+        self.largest = 0.0  # of the sums since they were last made afresh
+
+    def __call__(self, assignment: Assignment) -> np.ndarray:
+        floor = np.where(assignment.is_exemplar, np.inf, assignment.best)
+        changed, support = floor != self.floor, self.problem.backend.support
+        if 0 < (share := changed.mean()) <= FEW_ROWS:
+            new, old = (support(np.where(changed, f, np.inf)) for f in (floor, self.floor))
+            self.support += new - old
+            self.largest = max(self.largest, self.support.max())
+        # Taking a large sum out leaves its rounding error behind.
+        if share > FEW_ROWS or self.largest > 16 * self.support.max():
+            self.support = support(floor)
+            self.largest = self.support.max()
+        self.floor = floor
+        gains = self.problem.diagonal - assignment.best + self.support
+        return np.where(assignment.is_exemplar, -np.inf, gains)
 
 
 def adds(assignment: Assignment, gains: np.ndarray) -> Moves:
@@ -55,7 +77,7 @@ def adds(assignment: Assignment, gains: np.ndarray) -> Moves:
 def swaps(
     problem: PlainProblem, assignment: Assignment, gains: np.ndarray, wanted: np.ndarray
 ) -> Moves:
-    """The best replacement for the exemplar of each `wanted` cluster, given the `add_gains`.
+    """The best replacement for the exemplar of each `wanted` cluster, given the `AddGains`.
 
     A swap gains what its add and its drop do, and more wherever a point of the dropped cluster
     prefers the new exemplar to its second best.

@@ -15,6 +15,7 @@ class PlainProblem:
 
     backend: Backend
     preference: np.ndarray
+    own: np.ndarray  # each point's similarity to a copy of itself
 
     @property
     def n(self) -> int:
@@ -31,7 +32,7 @@ class PlainProblem:
     @cached_property
     def diagonal(self) -> np.ndarray:
         """What a point earns as an exemplar: its preference, and its other copies' similarity."""
-        copies = (self.backend.weights - 1) * self.backend.source.own()
+        copies = (self.backend.weights - 1) * self.own
         return np.where(self.forced, 0.0, self.preference) + copies
 
     @cached_property
@@ -58,9 +59,8 @@ class PlainProblem:
 
         Once an exemplar costs more than all else could earn, lower preferences change nothing.
         """
-        source, (low, high) = self.backend.source, self.backend.source.bounds()
-        own = source.own()
-        spread = max(high, own.max()) - min(low, own.min())
+        low, high = self.backend.source.bounds()
+        spread = max(high, self.own.max()) - min(low, self.own.min())
         uneven = self.top - self.preference.min(where=self.free, initial=self.top)
         stake = (self.n + self.backend.weights.sum()) * (spread + uneven) or abs(low) or 1.0
         return self.topped_at(low - 2 * stake) if self.top < low - 2 * stake else self

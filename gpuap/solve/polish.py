@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuap.solve.assignment import Assignment, assign
-from gpuap.solve.moves import Moves, add_gains, adds, compatible, drops, swaps
+from gpuap.solve.moves import AddGains, Moves, adds, compatible, drops, swaps
 from gpuap.solve.plain import PlainProblem
 
 ROUNDING = 1e-13
@@ -13,6 +13,7 @@ EPSILON = np.finfo(float).eps
 def polish(problem: PlainProblem, assignment: Assignment, same_count: bool = False) -> Assignment:
     """A local optimum that is at least as good. With `same_count`, only swaps are made."""
     unsettled = np.ones(problem.n, bool)  # points whose clusters may have a new swap
+    add_gains = AddGains(problem)
     while True:
         noise = _noise(problem, assignment)
         dropping = drops(problem, assignment)
@@ -21,7 +22,7 @@ def polish(problem: PlainProblem, assignment: Assignment, same_count: bool = Fal
         if len(free.gain) and not same_count:
             better = assign(problem, compatible(free, assignment, apart=True).applied(assignment))
         else:
-            gains = add_gains(problem, assignment)
+            gains = add_gains(assignment)
             wanted = np.bincount(assignment.labels, unsettled) > 0
             moves = swaps(problem, assignment, gains, wanted)
             others = adds(assignment, gains)

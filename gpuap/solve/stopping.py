@@ -9,6 +9,7 @@ OPENING = 10  # exemplars are still emerging
 WARM_UP = 20  # healthy runs swing wildly for this long
 LATE = 50  # by now, most runs that will settle have
 SWING_WINDOW = 5
+DWINDLING = 0.9
 FLICKER_SHARE = 0.02
 FEW = 6  # points, which polishing settles whatever their share
 FORBIDDEN = NEVER * 1e-12  # the r(k,k) of a forbidden point is under this from the start
@@ -62,11 +63,12 @@ class Watch:
         return self.count > 0 and restless <= max(few, FLICKER_SHARE * self.count)
 
     def oscillates(self) -> bool:
-        """Whether crowds of points keep becoming exemplars."""
+        """Whether crowds of points keep becoming exemplars. In a healthy run the crowds dwindle."""
         window = self._time(SWING_WINDOW)
         if self.iteration < self._time(WARM_UP) or self.iteration % window:
             return False
-        return sum(self.entries[-window:]) > len(self.exemplars) / 4
+        lately, before = sum(self.entries[-window:]), sum(self.entries[-2 * window : -window])
+        return lately > max(len(self.exemplars) / 4, DWINDLING * before)
 
     def _time(self, units: int) -> int:
         return round(units / (1 - max(self.damping, 0.9)))
