@@ -1,6 +1,5 @@
 """How good the results are: against known optima, FasterPAM, proven bounds and known classes."""
 
-import argparse
 import tarfile
 import time
 import warnings
@@ -9,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse
-from rich import box
-from rich.console import Console
 from rich.table import Table
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import shortest_path
@@ -18,10 +15,12 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.metrics import adjusted_rand_score
 
 from bench import cases
+from bench.parts import run_parts, table, verdict
 from gpuap import AffinityPropagation
 
 Median = tuple[np.ndarray, int, float]  # distances, k, and the least total distance
 
+DRAWS = 8
 HARD = {
     "20,000 unit vectors, 128-D": cases.Case(lambda rng: cases.embeddings(rng, 20_000, 128)),
     "30,000 points on a line": cases.Case(lambda rng: rng.random((30_000, 1))),
@@ -30,14 +29,6 @@ HARD = {
     ),
     "10,000, 90% in a clump": cases.Case(lambda rng: cases.clump(rng, 10_000), {"quantile": 0}),
 }
-
-
-def table(title: str, *columns: str) -> Table:
-    return Table(*columns, title=title, box=box.SIMPLE)
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
 
 
 def graph_distances(n: int, edges: np.ndarray) -> np.ndarray:
@@ -151,28 +142,22 @@ def convergence(folder: Path | None) -> Table:
 
 def seeds(folder: Path | None) -> Table:
     X, classes = load_digits(return_X_y=True)
-    title = "Digits in 10 clusters: the adjusted Rand index of the unseeded points, over 5 draws"
-    result, rng = table(title, "Seeds a class", "Mean", "Least"), np.random.default_rng(0)
-    for count in (0, 1, 3, 10):
-        scores = []
-        for _ in range(5 if count else 1):
+    title = f"Digits in 10 clusters: the mean adjusted Rand index over {DRAWS} draws of seeds"
+    result = table(title, "Seeds a class", "All points", "Unseeded points")
+    for count in (0, 3, 5, 10, 20):
+        scores, rng = [], np.random.default_rng(count)
+        for _ in range(DRAWS if count else 1):
             known = np.full(len(X), -1)
             for digit in range(10):
                 known[rng.choice(np.flatnonzero(classes == digit), count, replace=False)] = digit
             labels = AffinityPropagation(n_clusters=10).fit_predict(X, seeds=known)
-            scores.append(adjusted_rand_score(classes[known < 0], labels[known < 0]))
-        result.add_row(str(count), f"{np.mean(scores):.3f}", f"{min(scores):.3f}")
+            scores.append([adjusted_rand_score(classes[at], labels[at]) for at in (..., known < 0)])
+        result.add_row(str(count), *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
     return result
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (medians, known_problems, convergence, seeds)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run this part alone")
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="the folder of the real files")
-    options = parser.parse_args()
-    for name in options.only or parts:
-        Console().print(parts[name](options.data))
+    run_parts(__doc__, medians, known_problems, convergence, seeds)
 
 
 if __name__ == "__main__":
