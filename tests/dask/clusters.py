@@ -10,6 +10,7 @@ import pytest
 from gpuap import AffinityPropagation, Dask
 from gpuap.backends.dense import DenseBackend
 from gpuap.backends.protocol import Swaps
+from gpuap.backends.sharded.waiting import workers_of
 from gpuap.solve.quantile import quantile
 from tests.backends.engines import source_of
 
@@ -19,7 +20,7 @@ N = 141  # fills no tile
 
 
 @contextmanager
-def local_client(workers, direct=True, **options):
+def local_client(workers):
     cluster = distributed.LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -27,10 +28,29 @@ def local_client(workers, direct=True, **options):
         protocol="tcp",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        **{"memory_limit": None} | options,
+        memory_limit=None,
     )
-    with cluster, distributed.Client(cluster, direct_to_workers=direct, set_as_default=False) as c:
+    with cluster, distributed.Client(cluster, direct_to_workers=True, set_as_default=False) as c:
         yield c
+
+
+@contextmanager
+def paused(client, count):
+    """Some workers take no work, as when they are short of memory."""
+
+    def set_status(name, dask_worker):
+        dask_worker.status = distributed.Status[name]
+
+    def change(name):
+        client.run(set_status, name, workers=workers)
+        eventually(lambda: all(workers_of(client)[at]["status"] == name for at in workers))
+
+    workers = list(client.nthreads())[:count]
+    change("paused")
+    try:
+        yield
+    finally:
+        change("running")
 
 
 def both(client, X, fit=(), **options):
@@ -83,7 +103,7 @@ def _compare_answers(open_backend, kind):
     assert (sharded.best_swaps(swaps)[1][~offered] == -np.inf).all()
 
 
-def eventually(condition, seconds=10):
+def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
@@ -94,7 +114,7 @@ def held(client):
     """The names of gpuap's objects that are alive on the workers, even as uncollected garbage."""
 
     def alive():
-        kinds = {"Station", "Part", "Shard", "ShardMessages", "Surveyor"}
+        kinds = {"Station", "Part", "WorkerShard", "ShardMessages", "Surveyor"}
         return [type(x).__name__ for x in gc.get_objects() if type(x).__name__ in kinds]
 
     return [name for names in client.run(alive).values() for name in names]

@@ -1,5 +1,6 @@
 """Dask arrays as the input."""
 
+import gc
 import pickle
 
 import numpy as np
@@ -51,6 +52,7 @@ def test_a_matrix_stays_on_the_workers(client, monkeypatch):
     with client.as_current():
         np.testing.assert_array_equal(sharded.predict(pieces[:50]), alone.predict(S[:50]))
     del pieces, sharded
+    gc.collect()  # the user's own pieces last as long as anything on the client refers to them
     assert_released(client)
 
 

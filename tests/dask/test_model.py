@@ -1,9 +1,11 @@
 """An estimator that holds a gpuap.Dask is an ordinary one."""
 
 import json
+import os
 import pickle
 
 import numpy as np
+import psutil
 import pytest
 from sklearn.base import clone
 
@@ -18,6 +20,12 @@ X = blobs(200, 4)
 @pytest.fixture(scope="module")
 def models(client):
     return both(client, X, damping=0.7, convergence_iter=15)
+
+
+def test_the_cluster_listens_on_loopback_alone(client, models):
+    processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
+    sockets = [socket for process in processes for socket in process.net_connections()]
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_clones_share_the_client(client, models):

@@ -13,8 +13,8 @@ from tests.dask.clusters import (
     assert_released,
     assert_same,
     both,
-    eventually,
-    local_client,
+    distributed,
+    paused,
 )
 
 BRIEF = {"convergence_iter": 15}
@@ -31,13 +31,24 @@ def test_three_workers_match_one_process(client, monkeypatch):
     assert_same(*both(client, blobs(4000, 2), quantile=0.8, **BRIEF))
 
 
-def test_two_workers_and_one_match_one_process_through_the_scheduler():
-    X = blobs(1000, 6)
-    with local_client(2, direct=False) as client:
-        assert_same(*both(client, X, **BRIEF))
-        client.cluster.scale(1)
-        eventually(lambda: len(client.nthreads()) == 1)
-        assert_same(*both(client, X, **BRIEF))
+@pytest.mark.parametrize("workers", [1, 2])
+def test_fewer_workers_match_one_process(client, workers):
+    with paused(client, 3 - workers):
+        alone, sharded = both(client, blobs(1000, 6), **BRIEF)
+    assert_same(alone, sharded)
+    step = sharded.backend.usage["step"]
+    assert round(step.bytes_sent / step.calls / (8 * 1000)) == workers  # one vector to each
+
+
+def test_a_client_that_reaches_the_workers_through_the_scheduler(client):
+    address = client.scheduler.address
+    with distributed.Client(address, direct_to_workers=False, set_as_default=False) as distant:
+        assert_same(*both(distant, blobs(300, 6), damping=0.7, **BRIEF))
+
+
+def test_sparse_features(client):
+    X = scipy.sparse.csr_array(np.maximum(blobs(200, 12), 0))
+    assert_same(*both(client, X, damping=0.7, **BRIEF))
 
 
 def test_exactly_k_clusters_with_weights_and_seeds(client):

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gpuap import __version__
-from gpuap.backends.sharded.station import Request, packed, unpacked
+from gpuap.backends.sharded.parcels import Parcel
+from gpuap.backends.sharded.station import Request
 from gpuap.backends.sharded.waiting import (
     POLL_SECONDS,
     WorkerLost,
@@ -49,9 +50,9 @@ class Remote:
 
     def make(self, method: str, *shared: Any, each: Sequence[tuple] | None = None) -> "Remote":
         """Call the method, and leave its results on the workers."""
-        made = Remote(self.crew, self.workers, next(self.crew.handles))
-        weakref.finalize(made, self.crew.dropped.append, made.handle)
-        self.crew.exchange(self.workers, self.handle, method, made.handle, shared, each)
+        made = Remote(self.crew, self.workers, handle := next(self.crew.handles))
+        weakref.finalize(made, self.crew.dropped.append, handle)
+        self.crew.exchange(self.workers, self.handle, method, handle, shared, each)
         return made
 
 
@@ -95,18 +96,18 @@ class Crew:
         each: Sequence[tuple] | None,
     ) -> list:
         start, usage = time.perf_counter(), self.usage[method]
-        common = packed(Request(handle, method, shared, keep, tuple(self.dropped)))
+        common = Parcel(Request(handle, method, shared, keep, tuple(self.dropped)))
         calls = {}
         for address, arguments in zip(workers, each or [()] * len(workers), strict=True):
-            own = packed(arguments)
+            own = Parcel(arguments)
             self._require_actor(address)
             calls[address] = self.actors[address].serve(common, own)
-            usage.bytes_sent += len(common) + len(own)
+            usage.bytes_sent += common.nbytes + own.nbytes
         results, seconds = [], []
         for address, call in calls.items():
             reply = self._awaited(address, call)
-            usage.bytes_received += len(reply)
-            result, busy = unpacked(reply)
+            usage.bytes_received += reply.nbytes
+            result, busy = reply.opened()
             if isinstance(result, Exception):
                 raise result
             results.append(result)

@@ -12,8 +12,9 @@ from gpuap.arrays import spans, to_host
 from gpuap.backends.listed.layout import order_of
 from gpuap.backends.sharded.crew import Crew, Remote
 from gpuap.backends.sharded.dealing import deal_rows
+from gpuap.backends.sharded.parcels import Parcel
 from gpuap.backends.sharded.pieces import Pieces
-from gpuap.backends.sharded.station import Request, Station, packed, unpacked
+from gpuap.backends.sharded.station import Request, Station
 from gpuap.backends.sharded.waiting import WorkerLost, computed
 from gpuap.sources import Links, Matrix, Source
 
@@ -33,7 +34,7 @@ def load_parts(
         "part", crew.backend, crew.n_jobs, weights[order], order, each=[(rows,) for rows in shares]
     )
     if isinstance(source, Matrix):
-        _load_matrix(parts, source, source._stored(order), shares)
+        _load_matrix(parts, source, order, shares)
     elif isinstance(source, Links):
         S = source.data[order][:, order].sorted_indices()
         parts.call("load", each=[(Links(_only(S, rows), least=source.least),) for rows in shares])
@@ -49,12 +50,13 @@ def _only(S: Any, rows: range) -> Any:
     return scipy.sparse.csr_array((S.data[first:last], S.indices[first:last], indptr), S.shape)
 
 
-def _load_matrix(parts: Remote, source: Matrix, stored: np.ndarray, shares: list[range]) -> None:
+def _load_matrix(parts: Remote, source: Matrix, order: np.ndarray, shares: list[range]) -> None:
     S, limits, crew = source.data, source.bounds(), parts.crew
+    stored = order if source.index is None else source.index[order]
     bands = [stored[rows.start : rows.stop] for rows in shares]
     parts.call("reserve", S.shape[1], S.dtype)
     if isinstance(source, Pieces):
-        inboxes = [Inbox(at, crew.futures[at].key, parts.handle) for at in parts.workers]
+        inboxes: Any = [Inbox(at, crew.futures[at].key, parts.handle) for at in parts.workers]
         rows = [S.array[band] for band in bands]
         stores = dask.array.store(rows, inboxes, lock=False, compute=False)
         computed(crew.client, dask.delayed(list)(stores), crew.check)
@@ -74,10 +76,10 @@ class Inbox:
     handle: int | None
 
     def __setitem__(self, place: tuple[slice, slice], block: np.ndarray) -> None:
-        request = packed(Request(self.handle, "fill", (place, block)))
+        request = Parcel(Request(self.handle, "fill", (place, block)))
         try:
-            reply = Actor(Station, self.address, self.key).serve(request, packed(())).result()
+            reply = Actor(Station, self.address, self.key).serve(request, Parcel(())).result()
         except OSError:
             raise WorkerLost(self.address) from None
-        if error := unpacked(reply)[0]:
+        if error := reply.opened()[0]:
             raise error

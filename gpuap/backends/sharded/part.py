@@ -1,65 +1,27 @@
-"""One worker's rows. Vectors over rows, in and out, cover its own alone."""
+"""What the client asks of a worker's shard. Vectors over rows cover the shard's own alone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from gpuap.arrays import to_host
-from gpuap.backends.cuda import CudaKernels
-from gpuap.backends.cuda.opening import near_policy, on_card
-from gpuap.backends.listed.layout import field_of
+from gpuap.arrays import Array, to_host
 from gpuap.backends.listed.messages import ShardMessages
-from gpuap.backends.listed.shard import Shard
-from gpuap.backends.listed.structs import Field, Members, Near, Table
 from gpuap.backends.listed.survey import Counted
 from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import Swaps
-from gpuap.backends.sharded.allowance import Allowance, Leashed
-from gpuap.sources import Matrix, Source
-
-# Where a vector is not 0, as packed bits, and its values there.
-Thinned = tuple[np.ndarray, np.ndarray]
-
-
-def thinned(vector: np.ndarray) -> Thinned:
-    present = vector != 0
-    return np.packbits(present), vector[np.flatnonzero(present)]
-
-
-def summed(vectors: Sequence[Thinned], n: int) -> np.ndarray:
-    total = np.zeros(n, vectors[0][1].dtype)
-    for bits, values in vectors:
-        total[np.flatnonzero(np.unpackbits(bits).view(bool))] += values
-    return total
-
-
-@dataclass(frozen=True, eq=False)
-class Band(Matrix):
-    """A part's rows of a matrix, whose columns `index` names. Only the kernels read it."""
-
-    limits: tuple[float, float] = (0.0, 0.0)
-
-    def bounds(self) -> tuple[float, float]:
-        return self.limits
+from gpuap.backends.sharded.allowance import Allowance
+from gpuap.backends.sharded.parcels import Thinned, thinned
+from gpuap.backends.sharded.shard import Band, WorkerShard
+from gpuap.sources import Source
 
 
 class Part:
-    """`source` and `weights` are in the engine's order, and `rank` holds the user's."""
-
     def __init__(
-        self,
-        backend: str,
-        threads: int,
-        allowance: Allowance,
-        weights: np.ndarray,
-        rank: np.ndarray,
-        rows: range,
+        self, allowance: Allowance, weights: np.ndarray, rank: np.ndarray, rows: range
     ) -> None:
-        self.backend, self.threads, self.allowance = backend, threads, allowance
-        self.weights, self.rank, self.rows = weights, rank, rows
+        self.allowance, self.weights, self.rank, self.rows = allowance, weights, rank, rows
         self.own = slice(rows.start, rows.stop)
 
     def reserve(self, width: int, dtype: np.dtype) -> None:
@@ -75,16 +37,7 @@ class Part:
         self.load(Band(self.band, columns, limits=limits, least=least))
 
     def load(self, source: Source) -> None:
-        self.source, points = source, np.arange(source.n)
-        if self.backend == "cuda":
-            source = on_card(source)
-            kernels: Any = Leashed(CudaKernels(), self.allowance)
-            policy = near_policy(source, len(self.rows), kernels.budget)
-        else:
-            kernels, policy = self._cpu, None
-        self.shard = shard = Shard(kernels, source, self.weights, points, self.rows, policy)
-        shard.rank = kernels.place(self.rank)
-        shard.field = shard.surveyor.field = self._banded(shard.field, kernels.place)
+        self.shard = WorkerShard(self.allowance, source, self.weights, self.rank, self.rows)
 
     def census(self, edges: np.ndarray) -> Counted:
         return self.shard.census(edges)
@@ -116,39 +69,8 @@ class Part:
     def swap_totals(
         self, units: np.ndarray, groups: np.ndarray, floor: np.ndarray, cap: np.ndarray
     ) -> Any:
-        """This part's share of the totals of `Backend.best_swaps`: sparse, groups by columns.
-
-        It is summed on the CPU, also where the rest runs on a GPU.
-        """
-        from gpuap.backends.sharded.totals import swap_totals
-
-        floor = self._whole(np.where(groups >= 0, floor, np.inf), np.inf)
-        self.shard._covered(floor)
-        near = self.shard.surveyor.near
-        if used := int(near.used[0]):  # most of the pool is empty, unless it is a graph's links
-            near = near._replace(column=near.column[:used], s=near.s[:used])
-        members = Members(*map(to_host, self.shard._members(self._whole(groups, -1), len(units))))
-        shared = self._cpu, self._host_field, Near(*map(to_host, near)), members
-        return swap_totals(*shared, floor, self._whole(cap, 0.0), units)
-
-    @cached_property
-    def _cpu(self) -> Any:
-        from gpuap.backends.cpu import CpuKernels
-
-        return Leashed(CpuKernels(self.threads), self.allowance)
-
-    @cached_property
-    def _host_field(self) -> Field:
-        if self.backend == "cpu":
-            return self.shard.field
-        place, points = self._cpu.place, np.arange(self.source.n)
-        return self._banded(field_of(self.source, self.weights, points, place), place)
-
-    def _banded(self, field: Field, place: Any) -> Field:
-        if not isinstance(field.store, Table):
-            return field
-        row_of = self._whole(np.arange(len(self.rows)), 0)
-        return field._replace(store=field.store._replace(row_of=place(row_of)))
+        whole = self._whole(groups, -1), self._whole(floor, np.inf), self._whole(cap, 0.0)
+        return self.shard.swap_totals(*whole, units)
 
     def _whole(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
         whole = np.full(len(self.weights), elsewhere, values.dtype)
@@ -160,25 +82,28 @@ class PartMessages:
     def __init__(self, run: ShardMessages, own: slice) -> None:
         self.run, self.own = run, own
 
-    def step(self, col: np.ndarray | None, totals: np.ndarray) -> tuple[Thinned, np.ndarray]:
+    def step(self, *last: np.ndarray) -> tuple[Thinned, np.ndarray]:
         """End the last iteration, if there was one, and take the rows through the next.
 
         Returns their sums of max(0, r) for each column, and their r(k,k).
         """
         run, state = self.run, self.run.state
-        if col is not None:
-            # Another part's column matters here through col[k] alone, so that poses as its r(k,k).
-            place, own_r = run.kernels.place, state.own_r[self.own].copy()
-            state.own_r[:] = place(col)
-            state.own_r[self.own], run.sums[0, self.own] = own_r, place(totals)
-            run.update_columns()
-            run.advance()
+        if last:
+            self._end_iteration(*map(run.kernels.place, last))
         run.update_rows()
         while run.make_room(to_host(state.stalls)):
             run.update_rows()
-        sums = to_host(run.sums.sum(axis=0))
-        run.sums.fill(0)
-        return thinned(sums), to_host(state.own_r[self.own])
+        return thinned(to_host(reduce(add, run.sums))), to_host(state.own_r[self.own])
 
     def choices(self) -> np.ndarray:
         return self.run.choices()[self.own]
+
+    def _end_iteration(self, before: Array, totals: Array, after: Array) -> None:
+        """From the sums of this part's columns, and col[k] of those before and after them."""
+        run, own_r = self.run, self.run.state.own_r
+        # Another part's column matters here through col[k] alone, so that poses as its r(k,k).
+        own_r[: self.own.start], own_r[self.own.stop :] = before, after
+        run.sums.fill(0)
+        run.sums[0, self.own] = totals
+        run.update_columns()
+        run.advance()

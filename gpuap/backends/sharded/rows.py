@@ -12,7 +12,7 @@ from gpuap.backends.protocol import Backend, Swaps
 from gpuap.backends.sharded.crew import Crew, Remote
 from gpuap.backends.sharded.dealing import deal
 from gpuap.backends.sharded.loading import load_parts
-from gpuap.backends.sharded.part import summed
+from gpuap.backends.sharded.parcels import summed
 from gpuap.sources import Points, Source
 
 # With up to this many features, sweeping another part's rows beats sending their totals.
@@ -100,17 +100,25 @@ class ShardedMessages:
 
     def __init__(self, rows: ShardedRows, runs: Remote, damping: float, unit: float) -> None:
         self.rows, self.runs, self.damping, self.unit = rows, runs, damping, unit
-        self.own_r, self.own_a = np.zeros((2, rows.n))
-        self.totals = np.zeros(rows.n, np.int64)
-        self.col: np.ndarray | None = None
+        self.own_r, self.own_a, self.col, self.scratch = np.zeros((4, rows.n))
+        self.news: list[tuple] | None = None  # for each part, of the last iteration
 
     def step(self) -> np.ndarray:
-        replies = self.runs.call("step", self.col, each=self.rows.split(self.totals))
-        sums, own_r = zip(*replies, strict=True)
-        self.totals, self.own_r = summed(sums, self.rows.n), np.concatenate(own_r)
-        L, support = self.damping, np.maximum(self.totals, 0) / self.unit
-        self.col, self.own_a = self.own_r + support, L * self.own_a + (1 - L) * support
-        return self.own_r + self.own_a > 0
+        sums, own_r = zip(*self.runs.call("step", each=self.news), strict=True)
+        totals, col, support = summed(sums, self.rows.n), self.col, self.scratch
+        # In place, since the workers wait meanwhile, and fresh memory costs more than the sums.
+        np.concatenate(own_r, out=self.own_r)
+        np.maximum(totals, 0, out=support)
+        support /= self.unit
+        np.add(self.own_r, support, out=col)
+        support *= 1 - self.damping
+        self.own_a *= self.damping
+        self.own_a += support
+        self.news = [
+            (col[: rows.start], totals[rows.start : rows.stop], col[rows.stop :])
+            for rows in self.rows.shares
+        ]
+        return np.add(self.own_r, self.own_a, out=self.scratch) > 0
 
     def own(self) -> tuple[np.ndarray, np.ndarray]:
         return self.own_r, self.own_a

@@ -1,14 +1,18 @@
 """A worker's side of a job: the actor that keeps its objects, and runs the client's requests."""
 
-import pickle
+import gc
+import math
+import threading
 import time
 import traceback
+import weakref
 from typing import Any, NamedTuple
 
 from distributed import get_worker
 
 from gpuap.backends.cuda.device import Obstacle, current_pool, gpu_obstacle
 from gpuap.backends.sharded.allowance import Allowance
+from gpuap.backends.sharded.parcels import Parcel
 from gpuap.backends.sharded.part import Part
 
 
@@ -20,37 +24,30 @@ class Request(NamedTuple):
     dropped: tuple[int, ...] = ()
 
 
-def packed(value: Any) -> bytes:
-    """As one string of bytes, which Dask passes on unread, and which loads into aligned arrays."""
-    return pickle.dumps(value, protocol=5)
-
-
-unpacked = pickle.loads
-
-
 class Station:
     def __init__(self) -> None:
         worker = get_worker()
         self.address, self.nthreads = worker.address, worker.state.nthreads
-        self.allowance = Allowance(worker.memory_manager.memory_limit)
+        self.memory_limit = worker.memory_manager.memory_limit or math.inf
+        self.backend, self.halted = "cpu", threading.Event()
         self.objects: dict[int, Any] = {}
-        self.backend = "cpu"
+        self.alive: weakref.WeakSet = weakref.WeakSet()
 
-    def serve(self, common: bytes, own: bytes) -> bytes:
+    def serve(self, common: Parcel, own: Parcel) -> Parcel:
         """The result of a request, or its error, and the seconds that it took."""
         start = time.perf_counter()
         try:
-            result = self._answer(unpacked(common), unpacked(own))
+            result = self._answer(common.opened(), own.opened())
         except Exception as error:  # returned, so that only a lost connection raises on the client
             error.add_note(f"On the Dask worker {self.address}:\n{traceback.format_exc()}")
             result = error.with_traceback(None)
-        if self.allowance.halted.is_set():
+        if self.halted.is_set():
             self._clear()
-        return packed((result, time.perf_counter() - start))
+        return Parcel((result, time.perf_counter() - start))
 
     async def halt(self) -> None:
         """End the job. As a coroutine, this does not wait its turn behind a running request."""
-        self.allowance.halted.set()
+        self.halted.set()
         self._clear()
 
     def gpu_obstacle(self) -> Obstacle | None:
@@ -62,7 +59,8 @@ class Station:
 
     def part(self, backend: str, n_jobs: int | None, *problem: Any) -> Part:
         self.backend = backend
-        return Part(backend, self.threads(n_jobs), self.allowance, *problem)
+        allowance = Allowance(backend, self.threads(n_jobs), self.memory_limit, self.halted)
+        return Part(allowance, *problem)
 
     def _answer(self, request: Request, own: tuple) -> Any:
         for handle in request.dropped:
@@ -72,9 +70,12 @@ class Station:
         if request.keep is None:
             return result
         self.objects[request.keep] = result
+        self.alive.add(result)
         return None
 
     def _clear(self) -> None:
         self.objects.clear()
+        if self.alive:  # compiling a kernel leaves its callers' frames in a cycle
+            gc.collect()
         if self.backend == "cuda":
             current_pool().free_all_blocks()

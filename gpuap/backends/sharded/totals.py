@@ -92,7 +92,7 @@ def _add_rows(
     touched: Array,
 ) -> None:
     """Terms are rounded as in `Kernels.best_swaps`, so that the same column wins."""
-    wide = 0
+    wide = np.int64(0)
     for place, i in enumerate(rows):
         w, cap = field.weights[i], term(unit, caps[i], MAGIC)
         slope, base = w * unit, MAGIC - floors[i] * unit
@@ -110,4 +110,4 @@ def _add_rows(
         if wide == TILE or (wide and place == len(rows) - 1):
             for tile in work.tiles[: add_terms(field, work, wide, sums)]:
                 touched[tile] = True
-            wide = 0
+            wide = np.int64(0)
