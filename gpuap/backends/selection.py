@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuap.arrays import on_device, to_host
 from gpuap.backends.cuda import gpu_obstacle, open_cuda
-from gpuap.backends.cuda.device import current_pool
+from gpuap.backends.cuda.device import current_pool, usable_card
 from gpuap.backends.dense import DenseBackend
 from gpuap.backends.listed.backend import ListedBackend
 from gpuap.backends.protocol import Backend, Cluster, Opener
@@ -31,16 +31,13 @@ def run_on(choice: Any, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
             f"backend must be 'auto', 'numpy', 'cpu', 'cuda', 'cuda:N' or a gpuap.Dask, "
             f"not {choice!r}."
         )
-    name, _, number = choice.partition(":")
-    if name != "cuda":
-        return _run(name, n_jobs, job)
-    card = int(number) if number else None
-    if obstacle := gpu_obstacle(card):
-        raise RuntimeError(f"backend={choice!r} cannot run. {obstacle.reason}")
+    if not choice.startswith("cuda"):
+        return _run(choice, n_jobs, job)
+    card = usable_card(choice)
     import cupy
 
     with cupy.cuda.Device(card):
-        return _run(name, n_jobs, job)
+        return _run("cuda", n_jobs, job)
 
 
 def _run(name: str, n_jobs: int | None, job: Callable[[Opener], T]) -> T:

@@ -11,10 +11,12 @@ from sklearn.utils import check_array
 
 from gpuap.arrays import array_module, is_sparse, on_device
 from gpuap.boxes.table import Table, from_cells, stored_cells
+from gpuap.interchange import adopted
 
 
 def as_matrix(X: Any) -> Any:
     """X as a float64 array or CSR matrix, where it lives. It may share X's memory."""
+    X = adopted(X)
     if isinstance(X, pd.DataFrame):
         X = X.infer_objects()
         if text := [name for name, cells in X.items() if not _holds_numbers(cells)]:

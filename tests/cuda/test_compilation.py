@@ -39,12 +39,12 @@ def with_layout_checks(program):
 
 
 @pytest.mark.parametrize("kind", PROGRAMS)
-def test_no_kernel_spills_registers(kind):
+def test_no_kernel_spills_registers_or_needs_a_stack(kind):
     source, names = with_layout_checks(program_for(*PROGRAMS[kind]))
     cards = ARCHITECTURES if kind == "few features" else [90]
     for card, usage in compile_kernels(source, cards).items():
         assert set(usage) == names
-        assert not {name: use for name, use in usage.items() if use.spilled_bytes}, card
+        assert not {name: use for name, use in usage.items() if use.stack_bytes}, card
 
 
 def test_the_elementwise_kernel_compiles():

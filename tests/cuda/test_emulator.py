@@ -66,6 +66,7 @@ KERNEL divergent(int* x, long long at) {
     else __syncthreads();
 }
 KERNEL __launch_bounds__(2 * 16, 1) bounded(int* x, long long at) {}
+KERNEL peek(int* x, long long at) { *x = x[at]; }
 KERNEL unset(int* x) { __shared__ int a, b[2]; x[blockIdx.x] = b[1]; a = b[1] = 0; }
 KERNEL arrival(int* next, int* order) {
     order[atomicAdd(next, 1)] = blockIdx.x * blockDim.x + threadIdx.x;
@@ -110,8 +111,9 @@ def test_atomics(cupy):
 @pytest.mark.parametrize(
     ("name", "at", "message"),
     [
-        ("poke", 8, "outside a buffer of 32 bytes"),
-        ("poke", -1, "outside a buffer"),
+        ("poke", 8, "illegal address"),
+        ("peek", 8, "illegal address"),
+        ("poke", -1, "outside a buffer of 32 bytes"),
         ("poke", 2**55, "illegal address"),
         ("poke", np.int32(0), "argument 1 is i4, but the kernel takes i8"),
         ("poke", 0.0, "argument 1 is f8"),

@@ -7,13 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
 
 from gpuap import AffinityPropagation, preference_range
-from gpuap.backends.cuda import open_cuda
+from gpuap.backends.cuda import open_cuda, opening
 from gpuap.backends.dense import DenseBackend
 from gpuap.similarity import neighbor_graph
+from gpuap.sources import Matrix
 from tests.backends.engines import blobs, source_of
 from tests.backends.test_protocol import typical_diagonal
 from tests.emulator import counters
-from tests.similarity.test_backends import assert_same
+from tests.similarity.test_backends import QUICK, assert_same
 
 pytestmark = pytest.mark.usefixtures("cupy")
 
@@ -54,7 +55,7 @@ def test_iris_gives_the_published_figures():
 def test_a_fit_equals_the_textbooks(case):
     data, options, given = CASES[case]
     model, expected = (
-        AffinityPropagation(backend=backend, **options).fit(data, **given)
+        AffinityPropagation(backend=backend, **QUICK, **options).fit(data, **given)
         for backend in ("cuda", "numpy")
     )
     assert model.backend_ == "cuda"
@@ -64,8 +65,8 @@ def test_a_fit_equals_the_textbooks(case):
 @pytest.mark.parametrize("affinity", ["euclidean", "cosine", "precomputed"])
 def test_cupy_input_gives_cupy_results_predictions_and_a_gap(cupy, affinity):
     data, new = (S, S[:9]) if affinity == "precomputed" else (X, NEW)
-    expected = AffinityPropagation(affinity=affinity).fit(data)
-    model = AffinityPropagation(affinity=affinity).fit(cupy.asarray(data))
+    expected = AffinityPropagation(affinity=affinity, **QUICK).fit(data)
+    model = AffinityPropagation(affinity=affinity, **QUICK).fit(cupy.asarray(data))
     assert model.backend_ == "cuda"
     assert_array_equal(model.labels_.get(), expected.labels_)
     assert_array_equal(model.predict(cupy.asarray(new)).get(), expected.predict(new))
@@ -98,6 +99,25 @@ def test_an_iteration_waits_once_and_copies_a_byte_a_point(emulator, kind, launc
 def test_features_on_the_device_never_reach_the_host(emulator):
     wide = emulator.asarray(blobs(40, 2500))
     counters.reset()
-    model = AffinityPropagation(convergence_iter=10).fit(wide)
+    model = AffinityPropagation(**QUICK).fit(wide)
     assert counters.bytes_to_host < wide.nbytes / 10
     assert counters.waits < model.n_iter_ + 60
+
+
+@pytest.mark.parametrize(("stop", "reads"), [("exemplars", 1), ("assignments", 2), (1e-12, 3)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_whole_fit_reads_only_what_its_stop_rule_needs(emulator, stop, reads):
+    waits = []
+    for iterations in (10, 20):
+        counters.reset()
+        AffinityPropagation(backend="cuda", stop=stop, max_iter=iterations, polish=False).fit(X)
+        waits.append(counters.waits)
+    assert waits[1] - waits[0] == 10 * reads
+
+
+def test_a_host_matrix_is_uploaded_in_pieces(emulator, monkeypatch):
+    monkeypatch.setattr(opening, "UPLOAD_CELLS", 3 * len(S))
+    uploaded = opening.on_card(Matrix(S.T)).data
+    assert_array_equal(uploaded.get(), S.T)
+    assert counters.bytes_to_device == S.nbytes
+    assert counters.operations == 24

@@ -1,14 +1,17 @@
 """Other libraries' arrays, played by mocks that keep to what PyTorch and JAX document."""
 
 import sys
-from types import SimpleNamespace
 
 import numpy as np
+import pyarrow
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from gpuap import AffinityPropagation
+from gpuap import AffinityPropagation, BoxClustering
+from gpuap.arrays import to_device
 from gpuap.interchange import adopted, card_of
+from gpuap.similarity import neighbor_graph
 from tests.backends.engines import blobs
 from tests.emulator import counters
 
@@ -16,17 +19,12 @@ X = blobs(40, 4).round()  # exact in every type
 QUICK = {"convergence_iter": 10, "damping": 0.7}
 
 
-class Type(SimpleNamespace):
-    def __str__(self):
-        return self.name
-
-
 class Foreign:
     """Holds a CuPy or a NumPy array, and claims to be of type `name`."""
 
     def __init__(self, values, name="float32", requires_grad=False):
         self.values, self.shape, self.requires_grad = values, values.shape, requires_grad
-        self.dtype = Type(name=name, itemsize=2 if name.endswith("16") else 4)
+        self.dtype = name
 
     def __len__(self):
         return len(self.values)
@@ -41,14 +39,14 @@ class Foreign:
         return np.asarray(self._readable(), dtype)
 
     def _readable(self):
-        if self.requires_grad or "bfloat" in self.dtype.name:
+        if self.requires_grad or "bfloat" in self.dtype:
             raise BufferError("This array cannot be exported")
         return self.values
 
 
 class Tensor(Foreign):
     def detach(self):
-        return Tensor(self.values, self.dtype.name)
+        return Tensor(self.values, self.dtype)
 
     def float(self):
         return Tensor(self.values.astype(np.float32), "torch.float32", self.requires_grad)
@@ -88,7 +86,7 @@ def test_nothing_passes_through_the_host(emulator, kind):
     counters.reset()
     result = adopted(data)
     assert (counters.bytes_to_host, counters.bytes_to_device, result.dtype) == (0, 0, np.float32)
-    assert emulator.shares_memory(result, data.values) == (data.dtype.itemsize == 4)
+    assert emulator.shares_memory(result, data.values) == data.dtype.endswith("32")
 
 
 def test_a_host_tensor_needs_no_cupy(monkeypatch):
@@ -104,9 +102,52 @@ def test_without_cupy_the_message_names_the_extra(emulator, monkeypatch):
         AffinityPropagation().fit(data)
 
 
-def test_an_arrays_card_can_be_made_the_current_one(emulator):
+def test_arrow_arrays_are_not_taken_for_tensors():
+    weights, seeds = np.arange(40.0), ["a", "b", *[None] * 38]
+    model = AffinityPropagation(**QUICK).fit(X, None, *map(pyarrow.array, (weights, seeds)))
+    expected = AffinityPropagation(**QUICK).fit(X, None, weights, seeds)
+    assert_array_equal(model.labels_, expected.labels_)
+
+
+def test_boxes_take_a_tensor(cupy):
+    table = np.zeros((12, 14))
+    table[2:7, 3:9] = 5
+    model = BoxClustering(1, refit=False).fit(Tensor(cupy.asarray(table), "torch.bfloat16", True))
+    assert [part.tolist() for part in model.get_indices(0)] == [[*range(2, 7)], [*range(3, 9)]]
+
+
+@pytest.mark.parametrize("affinity", ["euclidean", "precomputed"])
+def test_a_sparse_cupy_matrix_gives_cupy_results(cupy, affinity):
+    points = blobs(40, 4)
+    data = scipy.sparse.csr_array(points) if affinity == "euclidean" else neighbor_graph(points, 9)
+    model = AffinityPropagation(affinity=affinity, backend="cuda", **QUICK).fit(to_device(data))
+    expected = AffinityPropagation(affinity=affinity, **QUICK).fit(data)
+    assert_array_equal(model.labels_.get(), expected.labels_)
+    assert_array_equal(model.predict(to_device(data)).get(), expected.predict(data))
+
+
+def test_the_current_card_is_the_named_one_or_else_the_arrays(emulator):
     with emulator.cuda.Device(1):
-        array = emulator.asarray(X)
-    for data, card in [(array, 1), (Tensor(array), 1), (X, 0), (X.tolist(), 0)]:
-        with card_of(data):
+        array, sparse = emulator.asarray(X), to_device(scipy.sparse.csr_array(X))
+    for data, backend, card in [
+        *[(data, "auto", 1) for data in (array, sparse, Tensor(array))],
+        (array, "cuda:0", 0),
+        (emulator.asarray(X), "cuda:1", 1),
+        (X, "auto", 0),
+    ]:
+        with card_of(data, backend):
             assert emulator.cuda.runtime.getDevice() == card
+    with pytest.raises(RuntimeError, match="no card 2"):
+        card_of(array, "cuda:2")
+
+
+@pytest.mark.parametrize("wrap", [Tensor, lambda array: array], ids=["tensor", "cupy"])
+@pytest.mark.parametrize(("backend", "card"), [("auto", 1), ("cuda:0", 0)])
+def test_a_strided_array_of_another_card_is_fitted(emulator, wrap, backend, card):
+    with emulator.cuda.Device(1):
+        data = wrap(emulator.asarray(X)[:, ::2])
+    model = AffinityPropagation(backend=backend, **QUICK).fit(data)
+    assert {used for used, _ in counters.streams} == {card}
+    expected = AffinityPropagation(**QUICK).fit(X[:, ::2])
+    assert model.net_similarity_ == expected.net_similarity_
+    assert model.score(data) == expected.score(X[:, ::2])

@@ -18,8 +18,9 @@ Code under test must import cupy inside its functions, and must not remember whe
 The stand-in is stricter than CuPy. It refuses host arrays as operands or indices, device scalars as
 sizes or slice bounds, arrays of another card, and indices out of range. `empty` and shared memory
 start as garbage. Blocks, threads and repeated writes to one index take a random order (`seed=`).
-A kernel raises KernelError for a wrong argument size, a write just outside a buffer, a wild or
-misaligned address, an index outside a fixed-size array, a deadlock, or a divergent barrier.
+A kernel raises KernelError for a wrong argument size, a read or write just after a buffer, a write
+just before one, a wild or misaligned address, an index outside a fixed-size array, a deadlock, or a
+divergent barrier.
 It does not show speed, fused multiply-add, flushed denormals, races between streams, or the scratch
 memory of CuPy's own routines.
 

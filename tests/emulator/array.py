@@ -17,7 +17,7 @@ class ndarray:
     """A device array. `routines` adds its operators and the methods that mirror functions."""
 
     __module__ = "cupy"
-    __slots__ = ("__weakref__", "_allocation", "_values")
+    __slots__ = ("__weakref__", "_allocation", "_pointer", "_values")
     __array_priority__ = 100
     __hash__ = None
 
@@ -45,9 +45,11 @@ class ndarray:
 
     @property
     def data(self):
-        machine.exposed[id(self._allocation)] = self._allocation
-        address = self._values.ctypes.data if self.size else 0
-        return SimpleNamespace(ptr=address, device_id=self._allocation.card)
+        if not hasattr(self, "_pointer"):
+            machine.exposed[id(self._allocation)] = self._allocation
+            address = self._values.ctypes.data if self.size else 0
+            self._pointer = SimpleNamespace(ptr=address, device_id=self._allocation.card)
+        return self._pointer
 
     def get(self, stream=None, order="C", out=None):
         wait()
@@ -229,7 +231,10 @@ def array(obj, dtype=None, copy=True, order="K", *, ndmin=0):
     if isinstance(obj, list | tuple) and obj and all(isinstance(x, ndarray) for x in obj):
         source, copy = [unwrap(x) for x in obj], True
     elif isinstance(obj, ndarray):
-        source, copy = obj._values, copy or obj._allocation.card != machine.current.card
+        source, elsewhere = obj._values, obj._allocation.card != machine.current.card
+        if elsewhere and order != "C" and not source.flags.forc:
+            raise NotImplementedError("CuPy cannot copy non-contiguous array between devices.")
+        copy = copy or elsewhere
     else:
         values = np.array(obj, dtype, order=order or "K", ndmin=ndmin)
         counters.bytes_to_device += values.nbytes

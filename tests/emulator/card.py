@@ -1,5 +1,7 @@
 """The state of the emulated cards: memory, the current card and stream, and counters."""
 
+import ctypes
+import mmap
 import threading
 import weakref
 from collections import Counter
@@ -10,7 +12,9 @@ import numpy as np
 CARDS = 2
 POISON = 0x7F  # repeated, a huge integer or float
 GUARD = bytes([POISON]) * 256
-ALIGNMENT = 256
+
+_protect = ctypes.CDLL(None).mprotect
+_protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 class KernelError(RuntimeError):
@@ -62,9 +66,9 @@ class Machine:
 
     def check_guards(self, kernel):
         for allocation in list(self.exposed.values()):
-            if any(bytes(guard) != GUARD for guard in allocation.guards()):
-                allocation.set_guards()
-                size = allocation.stop - allocation.start
+            if allocation.guard.tobytes() != GUARD:
+                allocation.guard[:] = GUARD
+                size = len(allocation)
                 raise KernelError(f"{kernel} wrote outside a buffer of {size} bytes")
 
 
@@ -73,17 +77,20 @@ counters = machine.counters
 
 
 class Allocation(np.ndarray):
-    """The bytes of one device buffer and of the guards at its ends."""
+    """The bytes of one device buffer. A guard comes before it, and an unreadable page after it."""
 
     charge = None
 
-    def guards(self):
-        raw, size = self.data, len(GUARD)
-        return raw[self.start - size : self.start], raw[self.stop : self.stop + size]
-
-    def set_guards(self):
-        for guard in self.guards():
-            guard[:] = GUARD
+    @classmethod
+    def fenced(cls, size):
+        stop = -(-(len(GUARD) + size) // mmap.PAGESIZE) * mmap.PAGESIZE
+        pages, start = mmap.mmap(-1, stop + mmap.PAGESIZE, mmap.MAP_PRIVATE), stop - size
+        self = cls(size, np.uint8, pages, start)
+        if _protect(ctypes.addressof(ctypes.c_char.from_buffer(pages, stop)), mmap.PAGESIZE, 0):
+            raise OSError("mprotect failed")
+        self.guard = memoryview(pages)[start - len(GUARD) : start]
+        self.guard[:] = GUARD
+        return self
 
     def __del__(self):
         if self.charge:
@@ -104,14 +111,11 @@ def allocate(shape, dtype, order="C"):
     if used[card] + charged > min(machine.memory, machine.pool_limit[card] or machine.memory):
         raise OutOfMemoryError(charged, used[card], machine.pool_limit[card])
 
-    allocation = Allocation(size + 2 * len(GUARD) + ALIGNMENT, np.uint8)
-    start = len(GUARD) + -allocation.ctypes.data % ALIGNMENT
-    allocation.card, allocation.start, allocation.stop = card, start, start + size
-    allocation.charge = used, charged
-    allocation.set_guards()
+    allocation = Allocation.fenced(size)
+    allocation.card, allocation.charge = card, (used, charged)
     used[card] += charged
     counters.peak_bytes = max(counters.peak_bytes, used[card])
-    return np.ndarray(shape, dtype, allocation, start, order=order)
+    return np.ndarray(shape, dtype, allocation, order=order)
 
 
 def allocation_of(values):

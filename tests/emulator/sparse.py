@@ -62,9 +62,12 @@ class _matrix(spmatrix):
     ndim = 2
     shape = property(lambda self: self._shape)
     dtype = property(lambda self: self.data.dtype)
-    device = property(lambda self: self.data.device)
     nnz = property(lambda self: self.data.size)
     T = property(lambda self: self.transpose())
+
+    @property
+    def device(self):
+        raise NotImplementedError  # as in CuPy
 
     def get(self, stream=None):
         return self._scipy(ndarray.get)

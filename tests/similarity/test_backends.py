@@ -13,6 +13,7 @@ from tests.similarity.oracles import MEASURES, groups
 FEW, MANY = groups(rows=30), groups(rows=30, features=24) / 2
 GAPPY = np.where(np.random.default_rng(0).random(FEW.shape) < 0.4, np.nan, FEW)
 PLACES = np.random.default_rng(0).uniform([-1.5, -3.1], [1.5, 3.1], (90, 2))
+QUICK = {"damping": 0.8, "convergence_iter": 20}
 NAMES = "euclidean", "manhattan", "cosine", "correlation"
 CASES = {
     **{repr(measure): (measure, MANY) for measure in MEASURES},
@@ -46,9 +47,12 @@ def assert_same(model, expected):
 @pytest.mark.parametrize("case", CASES)
 def test_a_fit_equals_the_textbooks(case, backend):
     affinity, X = CASES[case]
-    model = AffinityPropagation(affinity=affinity, backend=backend).fit(X)
+    model, expected = (
+        AffinityPropagation(affinity=affinity, backend=name, **QUICK).fit(X)
+        for name in (backend, "numpy")
+    )
     assert model.backend_ == backend
-    assert_same(model, AffinityPropagation(affinity=affinity, backend="numpy").fit(X))
+    assert_same(model, expected)
 
 
 def test_a_leveraged_fit_equals_the_textbooks(backend):

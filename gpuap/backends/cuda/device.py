@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuap.arrays import Array
+
 INSTALL = (
     "Install CuPy and CUDA's libraries with `pip install 'gpuap[cuda13]'`, or 'gpuap[cuda12]' "
     "if nvidia-smi shows CUDA 12."
@@ -48,6 +50,30 @@ def gpu_obstacle(card: int | None = None) -> Obstacle | None:
     except Exception as error:  # each library that is missing or too old has its own kind
         return Obstacle(f"CuPy cannot run on the GPU ({_gist(error)}). {INSTALL}", True)
     return None
+
+
+def usable_card(backend: str) -> int | None:
+    """The card that "cuda:N" names, or None for "cuda". An error says why it cannot run."""
+    number = backend.partition(":")[2]
+    card = int(number) if number else None
+    if obstacle := gpu_obstacle(card):
+        raise RuntimeError(f"backend={backend!r} cannot run. {obstacle.reason}")
+    return card
+
+
+def on_current_card(array: Array) -> Array:
+    """A dense CuPy array, copied if it is on another card."""
+    import cupy
+
+    if array.device.id == cupy.cuda.runtime.getDevice():
+        return array
+    # Between cards, CuPy copies only contiguous arrays, and orders nothing against the source.
+    with array.device:
+        array = cupy.asarray(array, order="C")
+        cupy.cuda.get_current_stream().synchronize()
+    copy = array.copy()
+    cupy.cuda.get_current_stream().synchronize()
+    return copy
 
 
 def device_memory() -> tuple[int, int]:

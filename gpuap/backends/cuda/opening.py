@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gpuap.arrays import is_sparse, to_device, to_host
+from gpuap.arrays import Array, is_sparse, on_device, spans, to_device, to_host
+from gpuap.backends.cuda.device import on_current_card
 from gpuap.backends.cuda.kernels import CudaKernels
 from gpuap.backends.listed.backend import ListedBackend
 from gpuap.backends.listed.structs import TILED_FEATURES
@@ -10,6 +11,7 @@ from gpuap.backends.listed.survey import ENTRY_BYTES, NearPolicy
 from gpuap.sources import Points, Source
 
 POOL_A_ROW = 4096
+UPLOAD_CELLS = 2**22
 
 
 def open_cuda(source: Source, weights: np.ndarray) -> ListedBackend:
@@ -23,7 +25,7 @@ def open_cuda(source: Source, weights: np.ndarray) -> ListedBackend:
 
 def on_card(source: Source) -> Source:
     """A dense source on the device. Of a sparse one, the kernels take their own copy."""
-    return source.moved(to_host if is_sparse(source.data) else to_device)
+    return source.moved(to_host if is_sparse(source.data) else _uploaded)
 
 
 def near_policy(source: Source, rows: int, budget: int) -> NearPolicy:
@@ -35,3 +37,15 @@ def near_policy(source: Source, rows: int, budget: int) -> NearPolicy:
     tiled = isinstance(source, Points) and source.data.shape[1] <= TILED_FEATURES
     first = min(1024 if tiled else 2048, pool // (2 * rows))
     return policy._replace(first=first, pool=pool)
+
+
+def _uploaded(table: Array) -> Array:
+    """In pieces, since CuPy copies each to pinned host memory first, and then keeps that memory."""
+    if on_device(table):
+        return on_current_card(table)
+    import cupy
+
+    result = cupy.empty(table.shape, table.dtype)
+    for span in spans(len(table), table.shape[1], UPLOAD_CELLS):
+        result[span] = to_device(table[span])
+    return result
