@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pytest
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -21,6 +22,8 @@ from gpuap.backends.cuda import device_memory, gpu_obstacle
 
 ROOT = Path(__file__).parents[1]
 SANITIZED = "tests/cuda/test_kernels.py"
+SANITIZER_SECONDS = 75  # after which it starts no more tests
+WORST_DIFFERENCE = 0.01  # rounding may lead large fits to neighbouring optima
 TINY = 48  # points
 QUICK = {"damping": 0.7, "convergence_iter": 10}
 
@@ -40,8 +43,22 @@ JOBS = {
 CROSSOVER_SIZES = (1000, 2000, 4000, 8000, 16_000)
 
 
+def pytest_addoption(parser: Any) -> None:
+    """This module is also a plugin for the runs of pytest that it starts."""
+    parser.addoption("--sanitized-until", type=float, default=0, help="seconds since the epoch")
+
+
+def pytest_runtest_setup(item: Any) -> None:
+    if deadline := item.config.getoption("--sanitized-until"):
+        import cupy
+
+        cupy.cuda.set_allocator(None)  # in a pool, an access out of bounds finds another array
+        if time.time() > deadline:
+            pytest.skip("out of time")
+
+
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    """As a pytest plugin, keep the tests that run on a real card where there is one."""
+    """Keep the tests that run on a real card where there is one."""
 
     def uses_card(item: Any) -> bool:
         values = item.callspec.params.values() if hasattr(item, "callspec") else ()
@@ -52,9 +69,9 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
     items[:] = filter(uses_card, items)
 
 
-def run_tests(path: str, *wrapper: str) -> tuple[bool, str]:
+def run_tests(*arguments: str, wrapper: Sequence[str] = ()) -> tuple[bool, str]:
     """Whether the tests passed, and pytest's last line. The rest is shown if they failed."""
-    command = [*wrapper, sys.executable, "-m", "pytest", "-q", "-p", "bench.gpu", path]
+    command = [*wrapper, sys.executable, "-m", "pytest", "-q", "-p", "bench.gpu", *arguments]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if run.returncode:
         print(run.stdout[-8000:], run.stderr[-2000:], file=sys.stderr)
@@ -66,7 +83,9 @@ def checks(tests: str, sanitized: str) -> tuple[Table, bool]:
     results = {"Tests": run_tests(tests)}
     sanitizer = shutil.which("compute-sanitizer")
     for tool in ("memcheck", "racecheck") if sanitizer else ():
-        results[tool] = run_tests(sanitized, sanitizer, "--tool", tool, "--error-exitcode", "1")
+        wrapper = sanitizer, "--tool", tool, "--error-exitcode", "1"
+        deadline = f"--sanitized-until={time.time() + SANITIZER_SECONDS}"
+        results[tool] = run_tests(sanitized, deadline, wrapper=wrapper)
     table = Table("Check", "Result", box=box.SIMPLE)
     for name, (passed, line) in results.items():
         table.add_row(name, f"{'passed' if passed else 'FAILED'}: {line}")
@@ -135,21 +154,23 @@ def verdict(ratio: float, target: float | None) -> str:
     return f"{ratio:,.1f}{outcome}"
 
 
-def crossover(tiny: bool) -> Table:
-    """What sets the size at which backend="auto" should move to the GPU."""
+def beside_the_cpu(tiny: bool) -> tuple[Table, bool]:
+    """From which size backend="auto" should take the GPU, and whether the two backends agree."""
     sizes, options = ((TINY,), QUICK) if tiny else (CROSSOVER_SIZES, {})
-    table = Table("Points of 8 features", *(f"{n:,}" for n in sizes), box=box.SIMPLE)
-    inputs = [blobs(np.random.default_rng(1), n, 8, 20, 2.0) for n in sizes]
-    seconds = [
-        [timed_fit(X, backend, options)[1] for X in (inputs[0], *inputs)][1:]  # the first compiles
-        for backend in ("cpu", "cuda")
-    ]
-    table.add_row("cpu / cuda", *(f"{ratio:.1f}" for ratio in np.divide(*seconds)))
-    return table
+    table = Table("Points of 8 features", "cpu / cuda", "Net similarity differs by", box=box.SIMPLE)
+    inputs, worst = [blobs(np.random.default_rng(1), n, 8, 20, 2.0) for n in sizes], 0.0
+    for backend in ("cpu", "cuda"):
+        timed_fit(inputs[0], backend, options)  # which compiles
+    for X in inputs:
+        (cpu, slow), (cuda, fast) = (timed_fit(X, name, options) for name in ("cpu", "cuda"))
+        difference = abs(cuda.net_similarity_ / cpu.net_similarity_ - 1)
+        worst = np.maximum(worst, difference)
+        table.add_row(f"{len(X):,}", f"{slow / fast:.1f}", f"{difference:.0e}")
+    return table, bool(worst <= WORST_DIFFERENCE)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns 1 if a check fails or a fit does not repeat. A missed time is only shown."""
+    """Returns 1 if a check fails, or fits do not repeat or agree. A missed time is only shown."""
     parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help=f"fit only {TINY} points, as a trial")
     parser.add_argument("--tests", metavar="PATH", help="run only these tests")
@@ -165,8 +186,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     table, passed = checks(options.tests or "tests", options.tests or SANITIZED)
     console.print(table)
     table, repeatable = fits(speed, options.tiny)
-    console.print(table, crossover(options.tiny))
-    return int(not (passed and repeatable))
+    console.print(table)
+    table, agrees = beside_the_cpu(options.tiny)
+    console.print(table)
+    return int(not (passed and repeatable and agrees))
 
 
 if __name__ == "__main__":

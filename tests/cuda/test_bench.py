@@ -30,23 +30,24 @@ def test_the_dense_baseline_compiles_with_no_spills(real_cupy_installed):
 
 
 def test_the_one_command_runs_the_checks_and_prints_the_table(
-    emulator, tmp_path, monkeypatch, capsys
+    real_cupy_installed, emulator, tmp_path, monkeypatch, capsys
 ):
-    # Stands in for compute-sanitizer: memcheck finds nothing, and racecheck finds a fault.
+    # Stands in for compute-sanitizer: memcheck runs the command, and racecheck finds a fault.
     sanitizer = tmp_path / "compute-sanitizer"
-    sanitizer.write_text('#!/bin/sh\necho "9 tests"\necho "==== SUMMARY"\n[ "$2" = memcheck ]\n')
+    sanitizer.write_text('#!/bin/sh\n[ "$2" = memcheck ] && shift 4 && "$@" && echo "==== OK"\n')
     sanitizer.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("COLUMNS", "140")
+    monkeypatch.setattr(gpu, "SANITIZER_SECONDS", 0)
     status = gpu.main(["--tiny", "--tests", "tests/cuda/test_bench.py"])
     text = capsys.readouterr().out
     assert text.startswith("Emulated GPU: copies at")
     assert re.search(r"Tests +passed: 1 passed", text)  # the baseline's: no other needs a card
-    assert re.search(r"memcheck +passed: 9 tests\s+racecheck +FAILED", text)
+    assert re.search(r"memcheck +passed: 1 skipped.*\s+racecheck +FAILED", text)
     assert status == 1
     for job in gpu.JOBS:
         assert re.search(rf"{gpu.TINY} x {job} +\d+ .*yes", text)
-    assert re.search(r"cpu / cuda +\d", text)
+    assert float(re.search(rf"\n +{gpu.TINY} +[\d.]+ +(\S+)", text)[1]) < 1e-9  # beside the CPU
 
 
 def test_without_a_gpu_the_command_says_what_to_install(monkeypatch, capsys):
