@@ -144,7 +144,7 @@ def seeds(folder: Path | None) -> Table:
     X, classes = load_digits(return_X_y=True)
     title = f"Digits in 10 clusters: the mean adjusted Rand index over {DRAWS} draws of seeds"
     result = table(title, "Seeds a class", "All points", "Unseeded points")
-    for count in (0, 3, 5, 10, 20):
+    for count in (0, 3, 5, 10):
         scores, rng = [], np.random.default_rng(count)
         for _ in range(DRAWS if count else 1):
             known = np.full(len(X), -1)

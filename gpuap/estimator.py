@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuap import inputs
-from gpuap.arrays import Array, array_module, is_sparse, on_device, to_device, to_host
+from gpuap.arrays import Array, array_module, on_device, to_device, to_host
 from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import Cluster, Opener
 from gpuap.backends.selection import run_on
@@ -25,6 +25,7 @@ from gpuap.prediction import Predictor
 from gpuap.problem import Labelling, Problem
 from gpuap.progress import Progress, showing
 from gpuap.report import Reports
+from gpuap.scale import Scale
 from gpuap.similarity import resolve
 from gpuap.solution import best_possible, solve
 from gpuap.solve.driver import Driver
@@ -155,7 +156,7 @@ class AffinityPropagation(
         A row of weight w counts as w copies. `seeds` holds known labels, with -1 for unknown:
         rows with one label share a cluster, and rows with different ones never do.
         """
-        with card_of(X), showing(self.verbose) as progress:
+        with card_of(X, self.backend), showing(self.verbose) as progress:
             progress.phase("Measuring similarities")
             self._solve(self._pose(X, sample_weight, seeds), progress)
         if self.preference is not None and self.n_clusters is None:
@@ -179,16 +180,17 @@ class AffinityPropagation(
         """
         with card_of(X):
             S = self._predictor(X).similarities()
+            distances = (self._is("cosine") or self._is("correlation")) - S
             if self._is("euclidean"):
-                return self._like(X, _times_power(array_module(S).sqrt(0.0 - S), -self._exponent))
-            return self._like(X, (self._is("cosine") or self._is("correlation")) - self._outer(S))
+                distances = array_module(S).sqrt(distances)
+            return self._like(X, self._scale.outer_distance(distances))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The sum of the rows' similarities to their best exemplars. Higher is better."""
         with card_of(X):
             best = self._predictor(X).nearest().best
         weights = inputs.check_weights(sample_weight, len(best))
-        return float(self._outer(weights[weights > 0] @ best[weights > 0]))
+        return float(self._scale.outer(weights[weights > 0] @ best[weights > 0]))
 
     def optimality_gap(self, X: Any, steps: int = 300) -> float:
         """A proven limit on how far the net similarity is under the best possible, as a fraction.
@@ -198,7 +200,7 @@ class AffinityPropagation(
         """
         check_is_fitted(self)
         check_count(steps, "steps")
-        with card_of(X):
+        with card_of(X, self.backend):
             source = self._source(self._checked(X, reset=False))
             self._require_fitted_points(source)
             problem = replace(self._problem, source=source, preference=self._preferences)
@@ -215,7 +217,7 @@ class AffinityPropagation(
         require_memory(16 * len(points) ** 2, "Read similarities_ in place of affinity_matrix_.")
         S = self._problem.source.block(points, points)
         array_module(S).fill_diagonal(S, array_module(S).asarray(self._preferences))
-        self.affinity_matrix_ = self._like(self.labels_, self._outer(S))
+        self.affinity_matrix_ = self._like(self.labels_, self._scale.outer(S))
         return self.affinity_matrix_
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -238,8 +240,7 @@ class AffinityPropagation(
         """X as numbers, or as the measure's objects."""
         X = adopted(X)
         if self._is("precomputed"):
-            pieces = self.backend.precomputed(X) if isinstance(self.backend, Cluster) else None
-            data = X if pieces else inputs.check_similarities(X)
+            data = X if self._pieces(X) else inputs.check_similarities(X)
             if reset:
                 inputs.require_one_order(X)
             if not reset and data.shape[1] != self.n_features_in_:
@@ -255,29 +256,22 @@ class AffinityPropagation(
         validate_data(self, X, reset=reset, skip_check_array=True)
         return data
 
-    def _scaled(self, data: Any) -> Any:
-        """Features of an extreme scale, brought to where their distances are floats."""
-        return _times_power(data, self._exponent)
-
-    def _inner(self, similarity: Any) -> Any:
-        """A similarity in the units of the scaled features."""
-        return _times_power(similarity, self._exponent * (1 + self._is("euclidean")))
-
-    def _outer(self, similarity: Any) -> Any:
-        """A similarity of the scaled features in the user's units, where it may be infinite."""
-        return _times_power(similarity, -self._exponent * (1 + self._is("euclidean")))
+    def _pieces(self, S: Any) -> Source | None:
+        """The source for a matrix that lies on a cluster's workers, or None for any other."""
+        return self.backend.precomputed(S) if isinstance(self.backend, Cluster) else None
 
     def _source(self, data: Any) -> Any:
         if self._is("precomputed"):
-            pieces = self.backend.precomputed(data) if isinstance(self.backend, Cluster) else None
-            source = pieces or inputs.precomputed_source(data)
+            source = self._pieces(data) or inputs.precomputed_source(data)
         else:
-            source = resolve(self.affinity).source(self._scaled(data))
+            source = resolve(self.affinity).source(self._scale.features(data))
         return source if self.min_similarity is None else source.above(self._least)
 
     @property
     def _least(self) -> float:
-        return float(self._inner(-np.inf if self.min_similarity is None else self.min_similarity))
+        return float(
+            self._scale.inner(-np.inf if self.min_similarity is None else self.min_similarity)
+        )
 
     def _pose(self, X: Any, sample_weight: Any, seeds: Any) -> Problem:
         """Check everything, forget any earlier fit, and state the problem."""
@@ -286,11 +280,11 @@ class AffinityPropagation(
             delattr(self, name)
         self._data = data = self._checked(X, reset=True)
         self._names = X.index if hasattr(X, "iloc") else None
-        self._on_device, self._exponent = on_device(X), 0
+        self._on_device, self._scale = on_device(X), Scale()
         if isinstance(self.affinity, str) and not self._is("precomputed"):
             inputs.warn_of_matrix_as_features(data)
         if self._is("euclidean") or self._is("manhattan"):
-            self._exponent = inputs.safe_exponent(data)
+            self._scale = Scale.suiting(data, degree=2 if self._is("euclidean") else 1)
         source = self._source(data)
         n, preference = source.n, self.preference
         if self.n_clusters is not None and self.n_clusters > n:
@@ -298,7 +292,7 @@ class AffinityPropagation(
                 f"n_clusters={self.n_clusters} is more than the {n} points (n_samples={n})."
             )
         if preference is not None:
-            preference = self._inner(inputs.check_per_point(preference, n, "preference"))
+            preference = self._scale.inner(inputs.check_per_point(preference, n, "preference"))
         sparing = self.min_similarity is not None and self.quantile == 0.5
         return Problem(
             source,
@@ -310,7 +304,8 @@ class AffinityPropagation(
         )
 
     def _solve(self, problem: Problem, progress: Progress) -> None:
-        limits = self.damping, self.max_iter, self.convergence_iter, self.stop
+        stop = self.stop if isinstance(self.stop, str) else float(self._scale.inner(self.stop))
+        limits = self.damping, self.max_iter, self.convergence_iter, stop
         seed = seed_of(self.random_state)
 
         def job(open_backend: Opener) -> None:
@@ -328,15 +323,17 @@ class AffinityPropagation(
 
     def _keep(self, exemplars: np.ndarray, labels: np.ndarray, similarities: np.ndarray) -> None:
         self._labelling = Labelling(exemplars, labels, similarities)
-        sums = self._outer(np.array(self._labelling.sums(self._problem.weights, self._preferences)))
+        sums = self._scale.outer(
+            np.array(self._labelling.sums(self._problem.weights, self._preferences))
+        )
         self.sum_similarities_, self.sum_preferences_ = sums.tolist()
         self.net_similarity_ = self.sum_similarities_ + self.sum_preferences_
 
         place = to_device if self._on_device else np.asarray
-        preferences = self._outer(self._preferences)
+        preferences = self._scale.outer(self._preferences)
         self.preference_ = place(preferences) if np.ndim(self.preference) else float(preferences[0])
         self.cluster_centers_indices_ = place(exemplars)
-        self.similarities_ = place(self._outer(similarities))
+        self.similarities_ = place(self._scale.outer(similarities))
         if not self._is("precomputed"):
             centers = inputs.take_rows(self._data, exemplars)
             self.cluster_centers_ = to_device(centers) if self._on_device else to_host(centers)
@@ -360,10 +357,11 @@ class AffinityPropagation(
         check_is_fitted(self)
         data, exemplars = self._checked(X, reset=False), to_host(self.cluster_centers_indices_)
         if self._is("precomputed"):
-            return Predictor.from_matrix(data, exemplars, max(self._least, inputs.ABYSS))
-        centers = self._scaled(self.cluster_centers_)
+            S = self._pieces(data) or data
+            return Predictor.from_matrix(S, exemplars, max(self._least, inputs.ABYSS))
+        centers = self._scale.features(self.cluster_centers_)
         return Predictor.from_items(
-            self._scaled(data), centers, resolve(self.affinity), self._least
+            self._scale.features(data), centers, resolve(self.affinity), self._least
         )
 
     @staticmethod
@@ -382,13 +380,3 @@ class AffinityPropagation(
             f"Message passing did not converge in {self.n_iter_} iterations. The labels are valid, "
             f"but better ones may exist. To converge, {' or '.join(changes) or 'raise preference'}."
         )
-
-
-def _times_power(x: Any, exponent: int) -> Any:
-    """x times 2 ** exponent, which itself may be out of the range of floats."""
-    if not exponent:
-        return x
-    if is_sparse(x):
-        return type(x)((np.ldexp(x.data, exponent), x.indices, x.indptr), x.shape)
-    with np.errstate(over="ignore"):
-        return array_module(x).ldexp(array_module(x).asarray(x, float), exponent)

@@ -9,6 +9,7 @@ from gpuap import inputs
 from gpuap.arrays import to_host
 from gpuap.backends.selection import run_on
 from gpuap.estimator import AffinityPropagation
+from gpuap.interchange import card_of
 from gpuap.parameters import check_count
 from gpuap.problem import Problem
 from gpuap.progress import showing
@@ -41,18 +42,19 @@ def preference_range(X: Any, *, exact: bool = False, **options: Any) -> tuple[fl
     options are those of `AffinityPropagation`, such as `affinity` and `backend`.
     """
     model = AffinityPropagation(**options)
-    problem = model._pose(X, None, None)
-    if exact and problem.source.n > EXACT_RANGE_POINTS:
-        raise ValueError(
-            f"exact=True takes cubic time, and is limited to {EXACT_RANGE_POINTS:,} points, but X "
-            f"has {problem.source.n:,}. Leave it out to get a bound."
+    with card_of(X, model.backend):
+        problem = model._pose(X, None, None)
+        if exact and problem.source.n > EXACT_RANGE_POINTS:
+            raise ValueError(
+                f"exact=True takes cubic time, and is limited to {EXACT_RANGE_POINTS:,} points, "
+                f"but X has {problem.source.n:,}. Leave it out to get a bound."
+            )
+        ends = run_on(
+            model.backend,
+            model.n_jobs,
+            lambda opener: useful_range(opener(problem.source, problem.weights), exact),
         )
-    ends = run_on(
-        model.backend,
-        model.n_jobs,
-        lambda open_backend: useful_range(open_backend(problem.source, problem.weights), exact),
-    )
-    low, high = model._outer(np.array(ends)).tolist()
+    low, high = model._scale.outer(np.array(ends)).tolist()
     return low, high
 
 
@@ -76,15 +78,15 @@ def preference_path(
         raise ValueError("preference_path sets the preference: leave out it and n_clusters.")
     check_count(steps, "steps")
     model, table = AffinityPropagation(**options), []
-    problem = model._pose(X, sample_weight, seeds)
-    if preferences is None:
-        values = _spread_of_preferences(problem, steps)
-    else:
-        values = np.ravel(to_host(preferences))
-        values = model._inner(inputs.check_per_point(values, len(values), "preferences"))
-    with showing(model.verbose) as progress:
+    with card_of(X, model.backend), showing(model.verbose) as progress:
+        problem = model._pose(X, sample_weight, seeds)
+        if preferences is None:
+            values = _spread_of_preferences(problem, steps)
+        else:
+            values = np.ravel(to_host(preferences))
+            values = model._scale.inner(inputs.check_per_point(values, len(values), "preferences"))
         for value in values:
-            progress.phase(f"Preference {model._outer(value):g}")
+            progress.phase(f"Preference {model._scale.outer(value):g}")
             preference = np.full(problem.source.n, value)
             model._solve(replace(problem, preference=preference), progress)
             fit = model.sum_similarities_, model.net_similarity_, model.n_iter_, model.converged_

@@ -18,13 +18,12 @@ FLOATS = (np.float64, np.float32)
 # Lower similarities, such as the least float, are other tools' way to write minus infinity.
 ABYSS = -1e280
 LARGEST = 1e260  # the size of a similarity that leaves room for sums
-# Squared distances leave the range of floats when features span more than 2 ** this, or less.
-WIDEST_EXPONENT = 400
 ROUNDING = 1e-5  # of a matrix that was computed in float32
 
 
 def check_features(X: Any, measure: "Measure") -> Any:
     """X as a float array or CSR matrix, or as the measure's own objects."""
+    X = adopted(X)
     if measure.takes_objects:
         if not count_rows(X):
             raise ValueError("X is empty: there is nothing to cluster.")
@@ -57,18 +56,9 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return [X[i] for i in rows]
 
 
-def safe_exponent(X: Any) -> int:
-    """The power of two by which to scale features; 0 unless their scale is extreme."""
-    if is_sparse(X):
-        span = np.abs(X.data).max(initial=0)
-    else:
-        span = (X.max(axis=0) / 2 - X.min(axis=0) / 2).max()
-    exponent = int(np.frexp(float(span))[1])
-    return -exponent if abs(exponent) > WIDEST_EXPONENT else 0
-
-
 def check_similarities(S: Any) -> Any:
     """S as a matrix of real numbers, copied only if it is not one."""
+    S = adopted(S)
     if not (is_sparse(S) or on_device(S)):
         S = S.astype(float).filled(-np.inf) if np.ma.is_masked(S) else S
         S = check_array(S, ensure_all_finite=False, input_name="X")

@@ -10,7 +10,7 @@ import scipy.sparse
 from gpuap import inputs
 from gpuap.arrays import Array, array_module, is_sparse, on_device, spans, to_device, to_host
 from gpuap.similarity.measure import Measure
-from gpuap.sources import Links, TopTwo, top_two
+from gpuap.sources import Links, Source, TopTwo, top_two
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Predictor:
     @classmethod
     def from_matrix(cls, S: Any, exemplars: np.ndarray, least: float) -> Self:
         """From the new points' similarities to all the fitted ones."""
+        if isinstance(S, Source):
+            rows = np.arange(S.data.shape[0])
+            shape = len(rows), len(exemplars)
+            return cls(lambda span: S.block(rows[span], exemplars), shape, least)
         shape = S.shape[0], len(exemplars)
         if not is_sparse(S):
             xp = array_module(S)

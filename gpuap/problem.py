@@ -56,6 +56,8 @@ class Problem:
             preference = self.led_by(unseeded, open_backend).preference
         seeding = Seeding(self.source, self.weights, preference)
         leaders = seeding.first_leaders(self.seeds, self._twins)
+        if self.n_clusters == self.seeds.max() + 1:
+            leaders = seeding.central_leaders(leaders)
         return replace(self, preference=preference).led_by(leaders, open_backend)
 
     def led_by(self, leaders: np.ndarray, open_backend: Opener) -> "Reduction":

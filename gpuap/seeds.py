@@ -25,8 +25,30 @@ class Seeding:
         follows = (lowest == highest)[twins] & (self.preference < np.inf)
         leaders = np.full(len(seeds), -1)
         for rows in _groups(np.where(follows, highest[twins], seeds)):
-            leaders[rows] = rows[_first_largest(self._totals(rows))]
+            if len(forced := rows[self.preference[rows] == np.inf]) > 1:
+                raise ValueError(
+                    f"Rows {forced[0]} and {forced[1]} share a seed, but a preference of +inf "
+                    "forces both to be exemplars. Change the seed or the preference of one."
+                )
+            if (totals := self._totals(rows)).max() == -np.inf:
+                raise ValueError(
+                    f"No row that shares the seed of row {rows[0]} can be the exemplar of them "
+                    "all: each lacks a link, or is forbidden. Change the seeds, or allow weaker "
+                    "links."
+                )
+            leaders[rows] = rows[_first_largest(totals)]
         return leaders
+
+    def central_leaders(self, leaders: np.ndarray) -> np.ndarray:
+        """The medoids once each row has joined its nearest seed, for when all clusters have seeds.
+
+        A few seeds' own medoid can lie far from the middle of their class.
+        """
+        exemplar_of, unknown = leaders.copy(), np.flatnonzero(leaders < 0)
+        if len(unknown):
+            nearest = self.source.nearest(unknown, np.flatnonzero(leaders >= 0)).first
+            exemplar_of[unknown] = np.where(nearest >= 0, leaders[nearest], -1)
+        return self.better_leaders(leaders, exemplar_of)
 
     def better_leaders(self, leaders: np.ndarray, exemplar_of: np.ndarray) -> np.ndarray:
         """The medoid of each leader's whole cluster, where that is a better exemplar."""
@@ -42,11 +64,6 @@ class Seeding:
         """The net similarity of the rows as one cluster, with each of them as its exemplar."""
         preference, weights = self.preference[rows], self.weights[rows]
         forced, totals = preference == np.inf, np.zeros(len(rows))
-        if forced.sum() > 1:
-            raise ValueError(
-                f"Rows {rows[forced][0]} and {rows[forced][1]} share a seed, but a preference of "
-                "+inf forces both to be exemplars. Change the seed or the preference of one."
-            )
         own = self.source.own()[rows]
         for span in spans(len(rows), len(rows)):
             S = to_host(self.source.block(rows[span], rows))
@@ -60,11 +77,6 @@ class Seeding:
             totals += preference - preference.max() - own
         else:
             totals[:] = -np.inf
-        if totals.max() == -np.inf:
-            raise ValueError(
-                f"No row that shares the seed of row {rows[0]} can be the exemplar of them all: "
-                "each lacks a link, or is forbidden. Change the seeds, or allow weaker links."
-            )
         if (totals[weights > 0] > -np.inf).any():
             totals[weights == 0] = -np.inf
         return totals

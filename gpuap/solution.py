@@ -13,6 +13,7 @@ from gpuap.solve.bound import upper_bound
 from gpuap.solve.driver import Driver, Run
 from gpuap.solve.exact_count import UnreachableCount, solve_for_count
 from gpuap.solve.polish import polish
+from gpuap.solve.shortlist import narrowed
 
 
 class Solution(NamedTuple):
@@ -71,4 +72,6 @@ def _with_better_leaders(
         exemplars = np.append(np.setdiff1d(exemplars, leaders), better[better >= 0])
         plain = reduction.plain.tamed()
         start = assign_all(plain, reduction.places(exemplars))
-        labelling = reduction.expand(polish(plain, start, problem.n_clusters is not None))
+        if same_count := problem.n_clusters is not None:
+            plain, start = narrowed(plain, start, np.empty(0, int))
+        labelling = reduction.expand(polish(plain, start, same_count))

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse
 
-from gpuap.arrays import to_host
+from gpuap.arrays import spans, to_host
 from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import NEVER, Swaps, Tally
 from gpuap.sources import Source, TopTwo, top_two
@@ -64,16 +64,48 @@ class DenseMessages:
         old += fresh
 
 
-class DenseBackend:
+class Columns:
+    """The similarities of all points to some rising `columns`: enough to polish among those."""
+
+    def __init__(self, source: Source, weights: np.ndarray, columns: np.ndarray) -> None:
+        self.source, self.weights, self.columns = source, weights, columns
+        self.plain = np.empty((source.n, len(columns)))
+        for span in spans(source.n, len(columns), 2**19):
+            self.plain[span] = to_host(source.block(np.arange(span.start, span.stop), columns))
+        self.plain[columns, np.arange(len(columns))] = -np.inf
+        self.S = self.plain if (weights == 1).all() else weights[:, None] * self.plain
+
+    def nearest(self, exemplars: np.ndarray) -> TopTwo:
+        return top_two(self.S.take(np.searchsorted(self.columns, exemplars), axis=1), exemplars)
+
+    def support(self, floor: np.ndarray) -> np.ndarray:
+        totals = self._excess(np.flatnonzero(floor < np.inf), floor).sum(axis=0)
+        return np.bincount(self.columns, totals, self.source.n)
+
+    def best_swaps(self, swaps: Swaps) -> tuple[np.ndarray, np.ndarray]:
+        grouped = swaps.groups >= 0
+        rows, own = np.flatnonzero(grouped), np.flatnonzero(grouped[self.columns])
+        terms = self._excess(rows, swaps.floor)
+        terms[np.searchsorted(rows, self.columns[own]), own] = np.inf
+        np.minimum(terms, swaps.cap[rows, None], out=terms)
+        entries = np.ones(len(rows)), (swaps.groups[rows], np.arange(len(rows)))
+        totals = scipy.sparse.csr_array(entries, (swaps.n_groups, len(rows))) @ terms
+        values = np.where(totals > 0, totals + swaps.bonus[self.columns], -np.inf)
+        return self.columns[values.argmax(axis=1)], values.max(axis=1)
+
+    def _excess(self, rows: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        """max(0, s(i,k) - floor[i]) for some rows."""
+        terms = self.S[rows]
+        terms -= floor[rows, None]
+        return np.maximum(terms, np.zeros(len(self.columns)), out=terms)
+
+
+class DenseBackend(Columns):
     name = "numpy"
 
     def __init__(self, source: Source, weights: np.ndarray) -> None:
         require_memory(6 * 8 * source.n**2, "Use backend='cpu', which needs no n x n matrix.")
-        self.source, self.weights = source.moved(to_host), weights
-        self.points = np.arange(source.n)
-        self.plain = self.source.block(self.points, self.points)
-        np.fill_diagonal(self.plain, -np.inf)
-        self.S = self.plain if (weights == 1).all() else weights[:, None] * self.plain
+        super().__init__(source.moved(to_host), weights, np.arange(source.n))
 
     def tally(self, low: float, high: float) -> Tally:
         s, w = self.plain, self.weights
@@ -88,23 +120,6 @@ class DenseBackend:
     ) -> DenseMessages:
         return DenseMessages(self.S, diagonal, damping, lead)
 
-    def nearest(self, exemplars: np.ndarray) -> TopTwo:
-        return top_two(self.S[:, exemplars], exemplars)
-
-    def support(self, floor: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(floor < np.inf)
-        return self._excess(rows, floor).sum(axis=0)
-
-    def best_swaps(self, swaps: Swaps) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.flatnonzero(swaps.groups >= 0)
-        terms, places = self._excess(rows, swaps.floor), np.arange(len(rows))
-        terms[places, rows] = np.inf
-        np.minimum(terms, swaps.cap[rows, None], out=terms)
-        entries = np.ones(len(rows)), (swaps.groups[rows], places)
-        totals = scipy.sparse.csr_array(entries, (swaps.n_groups, len(rows))) @ terms
-        values = np.where(totals > 0, totals + swaps.bonus, -np.inf)
-        return values.argmax(axis=1), values.max(axis=1)
-
     def within(self, groups: np.ndarray) -> np.ndarray:
         together = groups[:, None] == groups
         np.fill_diagonal(together, False)
@@ -112,9 +127,3 @@ class DenseBackend:
 
     def coverage(self, floor: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return (self.S[:, columns] > floor[:, None]).sum(axis=1)
-
-    def _excess(self, rows: np.ndarray, floor: np.ndarray) -> np.ndarray:
-        """max(0, s(i,k) - floor[i]) for some rows."""
-        terms = self.S[rows]
-        terms -= floor[rows, None]
-        return np.maximum(terms, np.zeros(self.source.n), out=terms)

@@ -10,6 +10,7 @@ from gpuap.solve.driver import Driver, Run
 from gpuap.solve.moves import AddGains, adds, compatible, drops
 from gpuap.solve.plain import PlainProblem
 from gpuap.solve.polish import polish
+from gpuap.solve.shortlist import narrowed
 from gpuap.sources import Links
 
 # A small problem affords more runs, and a local search from each. The best result wins.
@@ -29,24 +30,24 @@ class UnreachableCount(ValueError):
 class Trial(NamedTuple):
     run: Run
     top: float  # the highest finite preference, once all were shifted
+    level: PlainProblem  # with those preferences, and perhaps a shortlist of candidates
 
 
 def solve_for_count(
     problem: PlainProblem, count: int, driver: Driver, open_backend: Opener
-) -> Trial:
+) -> tuple[Run, float]:
     """A run with `count` clusters, and the level of the preferences that suits it."""
     possible = int(np.clip(count, problem.forced.sum(), problem.allowed.sum()))
     if possible != count:
         raise UnreachableCount(count, possible)
-    run, top = _search(problem, count, driver, open_backend)
+    run, top, level = _search(problem, count, driver, open_backend)
     if run.assignment.count != count:
         raise UnreachableCount(count, run.assignment.count)
     # Move the level into the range where neither an add nor a drop would pay.
-    problem = problem.topped_at(top)
-    assignment = assign(problem, run.assignment.exemplars)
-    least, most = drops(problem, assignment).gain.max(), -AddGains(problem)(assignment).max()
+    assignment = assign(level, run.assignment.exemplars)
+    least, most = drops(level, assignment).gain.max(), -AddGains(level)(assignment).max()
     ends = [end for end in (least, most) if np.isfinite(end)]
-    return Trial(run, top if least <= 0 <= most else top + float(np.mean(ends)))
+    return run, top if least <= 0 <= most else top + float(np.mean(ends))
 
 
 def _search(problem: PlainProblem, count: int, driver: Driver, open_backend: Opener) -> Trial:
@@ -55,11 +56,11 @@ def _search(problem: PlainProblem, count: int, driver: Driver, open_backend: Ope
     trials.sort(key=lambda trial: abs(np.log(trial.run.assignment.count / count)))
     driver.progress.phase(f"Settling on {count:,} clusters")
     # Any run is only a start for the swaps, so one that converged speaks for all.
-    converged, level = any(run.converged for run, _ in trials), problem.topped_at(trials[0].top)
-    finished = []
-    for run, top in trials if small else trials[:1]:
-        assignment = _resized(level, run.assignment.exemplars, count)
-        finished.append(Trial(run._replace(assignment=assignment, converged=converged), top))
+    converged, finished = any(trial.run.converged for trial in trials), []
+    for trial in trials if small else trials[:1]:
+        assignment = _resized(trials[0].level, trial.run.assignment.exemplars, count)
+        run = trial.run._replace(assignment=assignment, converged=converged)
+        finished.append(trial._replace(run=run))
 
     def merit(trial: Trial) -> tuple[int, float]:
         return -abs(trial.run.assignment.count - count), trial.run.assignment.best.sum()
@@ -83,7 +84,7 @@ def _runs(
         run = driver.pass_messages(level)
         if problem.n <= SMALL or not run.converged:
             run = run._replace(assignment=polish(level, run.assignment))
-        trials.append(Trial(run, level.top))
+        trials.append(Trial(run, level.top, level))
         found = run.assignment.count
         if found == count or len(trials) == most or driver.exhausted or not len(finite):
             return trials
@@ -117,9 +118,12 @@ def _among_exemplars(
         problem.preference[exemplars],
         problem.own[exemplars],
     )
-    found, top = _search(coarse, count, driver, open_backend)
-    assignment = assign_all(problem, exemplars[found.assignment.exemplars])
-    return Trial(run._replace(assignment=assignment), problem.top - coarse.top + top)
+    found = _search(coarse, count, driver, open_backend)
+    top = problem.top - coarse.top + found.top
+    level = problem.topped_at(top)
+    assignment = assign_all(level, exemplars[found.run.assignment.exemplars])
+    level, assignment = narrowed(level, assignment, exemplars)
+    return Trial(run._replace(assignment=assignment), top, level)
 
 
 def _resized(problem: PlainProblem, exemplars: np.ndarray, count: int) -> Assignment:

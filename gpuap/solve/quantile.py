@@ -7,7 +7,7 @@ keeps the few inside.
 import numpy as np
 
 from gpuap.arrays import to_host
-from gpuap.backends.protocol import Backend
+from gpuap.backends.protocol import Backend, Tally
 from gpuap.solve.chance import generator
 from gpuap.sources import Links, Source
 
@@ -58,15 +58,26 @@ def quantile(backend: Backend, q: float) -> float:
         high = sample[last] if last < len(sample) else np.inf
         tally = backend.tally(low, high)
         beyond = np.where(own < low, -np.inf, np.where(own > high, np.inf, own))
-        # With equal counts, sorting the values alone spares `_weighted` its slower sort.
-        even = (tally.counts == tally.counts[:1]).all()
-        between = np.sort(tally.between) if even else tally.between
+        between, counts = (tally.between, tally.counts) if heavy.any() else _condensed(tally, q)
         values = np.concatenate([[-np.inf, low], between, [high, np.inf], beyond])
-        counts = np.concatenate([tally[:2], tally.counts, tally[2:4], copies])
+        counts = np.concatenate([tally[:2], counts, tally[2:4], copies])
         answer = _weighted(values, counts, q, unit)
         if not np.isinf(answer):
             return answer
         margin *= 4
+
+
+def _condensed(tally: Tally, q: float) -> tuple[np.ndarray, np.ndarray]:
+    """The values in the bracket and their counts. If these are equal, a few stand for the rest."""
+    values, counts = tally.between, tally.counts
+    if not len(values) or (counts != counts[0]).any():
+        return values, counts
+    place = (q * (sum(tally[:4]) + counts.sum()) - tally.below - tally.at_low) / counts[0]
+    first, last = np.clip([place - 3, place + 3], 0, len(values) - 1).astype(int)
+    lumped = counts[first : last + 1].astype(float)
+    lumped[0] += counts[:first].sum()
+    lumped[-1] += counts[last + 1 :].sum()
+    return np.partition(values, [first, last])[first : last + 1], lumped
 
 
 def _weighted(values: np.ndarray, counts: np.ndarray, q: float, unit: float) -> float:

@@ -6,6 +6,8 @@ import scipy.sparse
 
 from bench import cases
 from gpuap import AffinityPropagation, preference_path, preference_range
+from gpuap.backends.listed.backend import ListedBackend
+from gpuap.solve import exact_count, shortlist
 from tests.estimator.samples import (
     IRIS,
     PRE,
@@ -14,6 +16,7 @@ from tests.estimator.samples import (
     expect,
     off_diagonal,
     optimum,
+    partition,
     rng,
     sim,
 )
@@ -81,6 +84,43 @@ def test_counts_on_a_large_input_are_near_the_best(k):
     assert len(model.cluster_centers_indices_) == k
     slack = model.optimality_gap(X) * abs(model.net_similarity_)
     assert slack <= 0.03 * abs(model.sum_similarities_)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("k", [3, 12])
+def test_shortlists_come_close_to_swaps_among_all_points(kind, k, monkeypatch):
+    X = kind(cases.embeddings(rng(0), 700, 40, 30).astype(float))
+    weights, preference = rng(1).uniform(0.5, 2, 700), -rng(2).uniform(1, 2, 700)
+    preference[:300], preference[300] = -np.inf, np.inf
+    model = AffinityPropagation(n_clusters=k, preference=preference, backend="numpy")
+
+    def merit():
+        exemplars = model.fit(X, sample_weight=weights).cluster_centers_indices_
+        assert (len(exemplars), exemplars[0]) == (k, 300)
+        assert (model.labels_ == model.predict(X)).all()
+        assert np.ptp(model.preference_[301:] - preference[301:]) < 1e-9
+        return model.sum_similarities_ + preference[exemplars[1:]].sum()
+
+    monkeypatch.setattr(exact_count, "SMALL", 200)
+    full = merit()
+    monkeypatch.setattr(shortlist, "MANY_WIDE_POINTS", 200)
+    monkeypatch.setattr(shortlist, "LENGTH", 48)
+    assert merit() == pytest.approx(full, rel=0.01)
+
+
+def test_few_clusters_of_many_features_take_no_pass_over_all_pairs_to_swap(monkeypatch):
+    sizes, best_swaps = set(), ListedBackend.best_swaps
+
+    def noted(backend, swaps):
+        sizes.add(backend.source.n)
+        return best_swaps(backend, swaps)
+
+    monkeypatch.setattr(ListedBackend, "best_swaps", noted)
+    X, seeds = cases.embeddings(rng(0), 2100, 128, 20), np.full(2100, -1)
+    seeds[:4] = 0, 0, 1, 1
+    labels = AffinityPropagation(n_clusters=3, backend="cpu").fit_predict(X, seeds=seeds)
+    assert (labels.max(), partition(labels[:4])) == (2, [0, 0, 1, 1])
+    assert max(sizes) < 1000
 
 
 def test_quantiles(fit):

@@ -86,7 +86,9 @@ def test_a_point_with_no_candidate_is_an_error(fit):
         fit(col(0, 1, 9), preference=[-1, -1, -np.inf], min_similarity=-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"polish": False}, {"n_clusters": 5}, {"quantile": 0}])
+@pytest.mark.parametrize(
+    "options", [{}, {"polish": False}, {"n_clusters": 4}, {"n_clusters": 5}, {"quantile": 0}]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_seeds_join_and_part_rows(fit, seed, options):
     X, seeds = blobs(20, seed), np.full(60, -1)
@@ -128,14 +130,16 @@ def test_seeds_that_cannot_hold_are_an_error(fit):
         fit(col(0, 1, 9), seeds=[0, -1, 0], preference=[np.inf, -1, np.inf])
 
 
-def test_seeds_improve_the_clusters_of_digits():
-    X, digits = load_digits(return_X_y=True)
-    seeds = np.full(len(X), -1)
-    for digit in range(10):
-        seeds[rng(digit).choice(np.flatnonzero(digits == digit), 20, replace=False)] = digit
-    model, unknown = AffinityPropagation(n_clusters=10), seeds < 0
-    plain, seeded = (
-        adjusted_rand_score(digits[unknown], model.fit_predict(X, seeds=given)[unknown])
-        for given in (None, seeds)
-    )
-    assert seeded > plain
+def test_three_seeds_a_class_improve_the_clusters_of_digits():
+    (X, digits), model = load_digits(return_X_y=True), AffinityPropagation(n_clusters=10)
+    plain, gains = model.fit_predict(X), []
+    for r in map(rng, range(5)):
+        seeds = np.full(len(X), -1)
+        for digit in range(10):
+            seeds[r.choice(np.flatnonzero(digits == digit), 3, replace=False)] = digit
+        before, after = (
+            adjusted_rand_score(digits[seeds < 0], labels[seeds < 0])
+            for labels in (plain, model.fit_predict(X, seeds=seeds))
+        )
+        gains.append(after - before)
+    assert np.mean(gains) > 0
