@@ -49,8 +49,7 @@ def test_a_matrix_stays_on_the_workers(client, monkeypatch):
     assert "fill" not in sharded.backend.usage  # no rows went through the client
 
     assert sharded.points().equals(alone.points())
-    with client.as_current():
-        np.testing.assert_array_equal(sharded.predict(pieces[:50]), alone.predict(S[:50]))
+    np.testing.assert_array_equal(sharded.predict(pieces[:50]), alone.predict(S[:50]))
     del pieces, sharded
     gc.collect()  # the user's own pieces last as long as anything on the client refers to them
     assert_released(client)

@@ -9,7 +9,7 @@ import numpy as np
 from gpuap.backends.listed.layout import padded
 from gpuap.backends.listed.structs import TILE
 
-ALIGNMENT = 16
+ALIGNMENT = 16  # the kernels need it, and Dask does not promise it
 # With a larger share of its tiles in use, a vector is quicker to send whole than to pick from.
 THIN = 0.6
 
@@ -22,7 +22,9 @@ class Parcel:
 
     def __init__(self, value: Any) -> None:
         buffers: list[pickle.PickleBuffer] = []
-        self.head = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        head = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        # Dask leaves a message's first array unaligned, so the pickle takes that place.
+        self.head = np.frombuffer(head, np.uint8)
         self.buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
 
     @property
@@ -30,9 +32,8 @@ class Parcel:
         return len(self.head) + sum(map(len, self.buffers))
 
     def opened(self) -> Any:
-        # Dask packs small buffers end to end, but the kernels need them aligned.
         aligned = [part.copy() if part.ctypes.data % ALIGNMENT else part for part in self.buffers]
-        return pickle.loads(self.head, buffers=aligned)
+        return pickle.loads(self.head.data, buffers=aligned)
 
 
 class Thinned(NamedTuple):
