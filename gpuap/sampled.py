@@ -202,7 +202,7 @@ def _checked_columns(columns: Any, n: int) -> np.ndarray:
 
 def _blocks(posed: AffinityPropagation, given: np.ndarray | None) -> Blocks:
     """The similarities of the posed data, evaluated when asked for."""
-    data = posed._scaled(posed._data)
+    data = posed._scale.features(posed._data)
     if not posed._is("precomputed"):
         return resolve(posed.affinity).blocks(data, data)
     n, width = data.shape
