@@ -237,7 +237,8 @@ def _batches(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _by_feature(xp: Any, field: st.Field) -> dict[str, Any]:
-    indptr, indices, values = field.store[:3]
+    assert isinstance(field.store, st.SparseRows)
+    indptr, indices, values, _ = field.store
     points = xp.searchsorted(indptr, xp.arange(len(values)), side="right") - 1
     keys = indices.astype(np.int64) * field.n + points
     order = xp.argsort(keys)
