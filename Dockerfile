@@ -23,7 +23,7 @@ RUN case "$CUDA" in 12 | 13) ;; *) echo "CUDA must be 12 or 13, not $CUDA." >&2;
     && /opt/gpuap/bin/pip install --no-cache-dir "$1[cuda$CUDA]"
 
 # Numba reads a cache only where it can also write, and --user may name anyone.
-COPY docker /opt/gpuap/docker
+COPY .ci/docker /opt/gpuap/docker
 RUN mkdir -p /data "$CUPY_CACHE_DIR" "$CUDA_CACHE_PATH" \
     && python /opt/gpuap/docker/warm_up.py \
     && chmod -R a+rwX /cache /data \
