@@ -50,7 +50,8 @@ class AffinityPropagation(
     convergence_iter : int, default=100
         For how many iterations the exemplars, or the assignments, must stay the same.
     copy : bool, default=True
-        Accepted as in scikit-learn. The input is never changed.
+        Keep a copy of dense features in memory, for tables and pictures, so that X may change
+        after the fit. The input is never changed, and a precomputed matrix is never copied.
     preference : float or array of shape (n_samples,), default=None
         What a point earns by being an exemplar. Higher values give more clusters. +inf forces an
         exemplar, and -inf forbids one. None takes `quantile`.
@@ -202,7 +203,11 @@ class AffinityPropagation(
         check_count(steps, "steps")
         with card_of(X, self.backend):
             source = self._source(self._checked(X, reset=False))
-            self._require_fitted_points(source)
+            if not self._labelling.matches(source):
+                raise ValueError(
+                    f"optimality_gap needs the {len(self.labels_)} points of the fit, in the same "
+                    f"order, but X holds {source.n} others."
+                )
             problem = replace(self._problem, source=source, preference=self._preferences)
             job = partial(best_possible, problem, self._labelling.exemplars, steps)
             bound = run_on(self.backend, self.n_jobs, job)
@@ -215,6 +220,10 @@ class AffinityPropagation(
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         points = np.arange(len(self.labels_))
         require_memory(16 * len(points) ** 2, "Read similarities_ in place of affinity_matrix_.")
+        if not self._labelling.matches(self._problem.source):
+            raise ValueError(
+                "X was changed after the fit, so its similarities are lost. Fit again."
+            )
         S = self._problem.source.block(points, points)
         array_module(S).fill_diagonal(S, array_module(S).asarray(self._preferences))
         self.affinity_matrix_ = self._like(self.labels_, self._scale.outer(S))
@@ -265,7 +274,10 @@ class AffinityPropagation(
             source = self._pieces(data) or inputs.precomputed_source(data)
         else:
             source = resolve(self.affinity).source(self._scale.features(data))
-        return source if self.min_similarity is None else source.above(self._least)
+        if self.min_similarity is None:
+            return source
+        inputs.warn_of_high_minimum(self._least, source, self._is("precomputed"))
+        return source.above(self._least)
 
     @property
     def _least(self) -> float:
@@ -278,7 +290,11 @@ class AffinityPropagation(
         check_parameters(self.get_params(deep=False))
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self._data = data = self._checked(X, reset=True)
+        data = self._checked(X, reset=True)
+        in_memory = isinstance(data, np.ndarray) and not isinstance(X, np.memmap)
+        if self.copy and in_memory and not self._is("precomputed"):
+            data = data.copy()
+        self._data = data
         self._names = X.index if hasattr(X, "iloc") else None
         self._on_device, self._scale = on_device(X), Scale()
         if isinstance(self.affinity, str) and not self._is("precomputed"):
@@ -338,20 +354,6 @@ class AffinityPropagation(
             centers = inputs.take_rows(self._data, exemplars)
             self.cluster_centers_ = to_device(centers) if self._on_device else to_host(centers)
         self.labels_ = place(labels)
-
-    def _require_fitted_points(self, source: Source) -> None:
-        exemplars, labels, similarities = self._labelling
-        if source.n == len(labels):
-            members = np.setdiff1d(np.arange(source.n), exemplars)
-            found = np.maximum(
-                to_host(source.pairs(members, exemplars[labels[members]])), self._least
-            )
-            if np.allclose(found, similarities[members], 1e-3, 1e-3 * np.ptp(similarities)):
-                return
-        raise ValueError(
-            f"optimality_gap needs the {len(labels)} points of the fit, in the same order, but X "
-            f"holds {source.n} others."
-        )
 
     def _predictor(self, X: Any) -> Predictor:
         check_is_fitted(self)

@@ -1,5 +1,6 @@
 """Checking what users pass in, and naming their likely mistakes."""
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ def check_features(X: Any, measure: "Measure") -> Any:
         X.eliminate_zeros()
         return X
     if not on_device(X):
-        X = X.astype(float).filled(np.nan) if np.ma.is_masked(X) else X
+        X = _unmasked(X, np.nan)
         finite = "allow-nan" if measure.skips_missing else True
         return check_array(X, dtype=list(FLOATS), ensure_all_finite=finite, input_name="X")
     xp = array_module(X)
@@ -60,8 +61,7 @@ def check_similarities(S: Any) -> Any:
     """S as a matrix of real numbers, copied only if it is not one."""
     S = adopted(S)
     if not (is_sparse(S) or on_device(S)):
-        S = S.astype(float).filled(-np.inf) if np.ma.is_masked(S) else S
-        S = check_array(S, ensure_all_finite=False, input_name="X")
+        S = check_array(_unmasked(S, -np.inf), ensure_all_finite=False, input_name="X")
     _require_table(S)
     usable = S.dtype in FLOATS or (S.dtype.kind in "biu" and S.dtype.isnative)
     return S if usable else S.astype(np.float32 if S.dtype == np.float16 else float)
@@ -113,7 +113,7 @@ def require_similarities(values: np.ndarray) -> None:
 def check_per_point(values: Any, n: int, name: str) -> np.ndarray:
     """`values` as n floats, from one number or one a point."""
     try:
-        array = np.asarray(to_host(adopted(values)), dtype=float)
+        array = np.asarray(_unmasked(to_host(adopted(values)), np.nan), dtype=float)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a number, or one number for each point.") from None
     if array.shape not in ((), (n,)):
@@ -141,7 +141,7 @@ def check_seeds(seeds: Any, n: int) -> np.ndarray:
         return np.full(n, -1)
     import pandas as pd
 
-    labels = np.asarray(to_host(adopted(seeds)), dtype=object)
+    labels = np.asarray(_unmasked(to_host(adopted(seeds)), -1, object), dtype=object)
     if labels.shape != (n,):
         raise ValueError(
             f"seeds must hold a label for each of the {n} points, with -1 for unknown, "
@@ -181,8 +181,26 @@ def warn_of_high_preference(preference: np.ndarray, source: Source) -> None:
         )
 
 
+def warn_of_high_minimum(least: float, source: Source, precomputed: bool) -> None:
+    """Warn of a `min_similarity` that equal points do not reach, if their similarity is known."""
+    most = max(source.own().max(), source.bounds()[1])
+    if least > most and not (precomputed and most > 0):
+        warn(
+            f"min_similarity is above the similarity of equal points, {most:g}, so each point is "
+            "its own cluster. Is its sign wrong? Under 'euclidean', a radius r is -r**2."
+        )
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    warnings.warn(message, category, stacklevel=3)
+    """Warn at the caller's own line, since Python shows a warning only once for each line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("gpuap.", "sklearn.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def _unmasked(X: Any, missing: float, kind: type = float) -> Any:
+    return X.astype(kind).filled(missing) if np.ma.is_masked(X) else X
 
 
 def _require_table(X: Any) -> None:

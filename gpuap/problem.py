@@ -35,6 +35,15 @@ class Labelling(NamedTuple):
         earned = preference[counted]
         return float(copies @ self.similarities), float(earned.sum(where=earned < np.inf))
 
+    def matches(self, source: Source) -> bool:
+        """Whether the source gives the members these similarities to their exemplars."""
+        if source.n != len(self.labels):
+            return False
+        members = np.setdiff1d(np.arange(source.n), self.exemplars)
+        found = to_host(source.pairs(members, self.exemplars[self.labels[members]]))
+        found, slack = np.maximum(found, source.least), 1e-3 * np.ptp(self.similarities)
+        return np.allclose(found, self.similarities[members], 1e-3, slack)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuap.arrays import array_module, is_sparse
+from gpuap.arrays import array_module, is_sparse, to_host
 
 # Squared distances leave the range of floats when features span more than 2 ** this, or less.
 WIDEST_EXPONENT = 400
+WIDEST_RATIO = 500  # likewise, of the span to a usual distance
+LARGEST_EXPONENT = 1000  # of a scaled value, such as a constant feature's
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,14 @@ class Scale:
     def suiting(cls, X: Any, degree: int) -> Self:
         """The scale for X, which changes nothing unless X is extreme."""
         if is_sparse(X):
-            span = np.abs(X.data).max(initial=0)
+            span = size = np.abs(X.data).max(initial=0)
         else:
-            span = (X.max(axis=0) / 2 - X.min(axis=0) / 2).max()
-        exponent = int(np.frexp(float(span))[1])
-        return cls(-exponent if abs(exponent) > WIDEST_EXPONENT else 0, degree)
+            low, high = X.min(axis=0) / 2, X.max(axis=0) / 2
+            span, size = (high - low).max(), max(high.max(), -low.min())
+        if abs(_exponent(span)) <= WIDEST_EXPONENT:
+            return cls(0, degree)
+        _require_one_scale(X, span)
+        return cls(min(-_exponent(span), LARGEST_EXPONENT - _exponent(size)), degree)
 
     def features(self, X: Any) -> Any:
         return _times_power(X, self.exponent)
@@ -41,6 +46,21 @@ class Scale:
 
     def outer_distance(self, distance: Any) -> Any:
         return _times_power(distance, -self.exponent)
+
+
+def _exponent(size: float) -> int:
+    return int(np.frexp(float(size))[1])
+
+
+def _require_one_scale(X: Any, span: float) -> None:
+    """Refuse features in which a few values are so far out that the usual distances would be 0."""
+    steps = abs(X[1:] / 2 - X[:-1] / 2).max(axis=1)
+    steps = steps.data if is_sparse(steps) else to_host(steps)
+    if steps.any() and _exponent(span) - _exponent(np.median(steps[steps > 0])) > WIDEST_RATIO:
+        raise ValueError(
+            f"Some values of X are of size {float(span):.0e}, too far from the rest for distances "
+            "to be floats. If they stand for missing values, remove or fill them."
+        )
 
 
 def _times_power(x: Any, exponent: int) -> Any:

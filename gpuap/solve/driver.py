@@ -130,7 +130,7 @@ def _exemplars(problem: PlainProblem, chosen: np.ndarray, evidence: np.ndarray) 
     exemplars = np.flatnonzero((chosen | problem.forced) & problem.allowed)
     if len(exemplars):
         return exemplars
-    return np.where(problem.allowed, evidence, -np.inf).argmax(keepdims=True)
+    return np.where(problem.allowed, evidence, -np.inf).argmax(axis=0, keepdims=True)
 
 
 def _is_premature(problem: PlainProblem, exemplars: np.ndarray) -> bool:
@@ -144,5 +144,5 @@ def _froze(problem: PlainProblem, exemplars: np.ndarray) -> bool:
     """Whether messages came to rest on exemplars of which most would better be dropped."""
     assignment = assign_all(problem, exemplars)
     ties = JITTER * np.abs(assignment.best[assignment.exemplars])
-    wasteful = np.count_nonzero(drops(problem, assignment).gain > ties)
+    wasteful = int(np.count_nonzero(drops(problem, assignment).gain > ties))
     return wasteful > max(assignment.count, len(exemplars)) / 2 + FEW

@@ -14,7 +14,7 @@ from gpuap.sources import Links, Source
 # With more points than this, the sample's own quantile is the answer.
 EXACT_POINTS = 100_000
 LARGEST_SAMPLE = 2**22
-STANDARD_ERRORS = 4
+STANDARD_ERRORS = 3.3  # one bracket in a thousand misses, and costs a second pass
 
 
 def sample_pairs(source: Source, weights: np.ndarray, size: int) -> np.ndarray:
@@ -64,7 +64,7 @@ def quantile(backend: Backend, q: float) -> float:
         answer = _weighted(values, counts, q, unit)
         if not np.isinf(answer):
             return answer
-        margin *= 4
+        margin *= 2
 
 
 def _condensed(tally: Tally, q: float) -> tuple[np.ndarray, np.ndarray]:

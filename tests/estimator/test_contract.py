@@ -70,6 +70,17 @@ def test_the_matrix_is_computed_only_when_read(fit):
     assert model.fit(B[:9]).affinity_matrix_.shape == (9, 9)
 
 
+def test_changing_the_input_after_a_fit_gives_no_wrong_result(fit):
+    X, S = B.copy(), sim(B)
+    model, precomputed = fit(X), fit(S, **PRE)
+    X *= 10
+    S *= 10
+    assert model.points().equals(fit(B).points())
+    assert model.affinity_matrix_[0, 1] == pytest.approx(sim(B)[0, 1])
+    with pytest.raises(ValueError, match="changed after the fit"):
+        _ = precomputed.affinity_matrix_
+
+
 def test_a_refit_forgets_the_earlier_one():
     model = AffinityPropagation().fit(pd.DataFrame(B, columns=["x", "y"]))
     assert model.feature_names_in_.tolist() == ["x", "y"]

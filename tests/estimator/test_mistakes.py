@@ -22,6 +22,21 @@ def test_a_preference_of_the_wrong_sign(fit):
 
 
 @pytest.mark.parametrize(
+    ("X", "affinity", "least"), [(B, "euclidean", 4), (B, "cosine", 90), (sim(B), "precomputed", 4)]
+)
+def test_a_min_similarity_that_nothing_can_reach(X, affinity, least):
+    with pytest.warns(UserWarning, match="min_similarity.*sign") as caught:
+        labels = AffinityPropagation(affinity=affinity, min_similarity=least).fit_predict(X)
+    assert len(set(labels)) == 15
+    assert caught[0].filename == __file__
+
+
+def test_finding_no_near_duplicates_is_no_mistake(fit):
+    expect(fit(np.exp(sim(B)), min_similarity=0.999, **PRE), [1] * 15)
+    expect(fit(B, affinity="cosine", min_similarity=1), [1] * 15)
+
+
+@pytest.mark.parametrize(
     "D",
     [
         cdist(B, B),
@@ -70,6 +85,8 @@ def spoilt(X, value):
         (spoilt(B, np.nan), {}, "NaN"),
         (spoilt(B, np.inf), {}, "infinity"),
         (scipy.sparse.csr_array(spoilt(B, np.nan)), {}, "NaN"),
+        (spoilt(B, np.finfo(float).max), {}, "too far"),
+        (scipy.sparse.csr_array(spoilt(B, -1e300)), {}, "too far"),
         (np.ma.masked_greater(B, 9), {}, "NaN"),
         (spoilt(sim(B), np.nan), PRE, "NaN"),
         (spoilt(sim(B), np.inf), PRE, "plus infinity"),

@@ -38,6 +38,11 @@ def test_any_scale_of_features(fit, scale, affinity):
     assert (model.predict(SPREAD * scale) == plain.labels_).all()
 
 
+def test_a_huge_constant_feature_or_outlier_leaves_the_rest_alone(fit):
+    expect(fit(np.column_stack([B * 1e-200, np.full(15, 1e200)])), [5, 5, 5], [0, 5, 14])
+    expect(fit(np.vstack([B, [1e140, 0]])), [5, 5, 5, 1], [0, 5, 14, 15])
+
+
 @pytest.mark.parametrize("scale", [1e-140, 1e140])
 @pytest.mark.parametrize("kind", [np.asarray, scipy.sparse.csr_array])
 def test_results_at_an_extreme_scale_are_in_the_users_units(fit, scale, kind):
@@ -50,6 +55,7 @@ def test_results_at_an_extreme_scale_are_in_the_users_units(fit, scale, kind):
     assert model.optimality_gap(X) == pytest.approx(plain.optimality_gap(B), abs=1e-6)
     assert np.divide(preference_range(X), unit) == pytest.approx(preference_range(B))
     assert preference_path(X, [-50 * unit]).net_similarity[0] == model.net_similarity_
+    assert fit(X, stop=1e-3 * unit).n_iter_ == fit(B, stop=1e-3).n_iter_
     expect(fit(X, min_similarity=-30 * unit), [5, 5, 5])
 
 

@@ -12,6 +12,7 @@ from bench import cases
 from gpuap import affinity_propagation, preference_range, similarity
 from gpuap.similarity import resolve
 from tests.estimator.samples import IRIS, PRE, col, expect, partition, rng, sim
+from tests.test_tutorial import EXAMPLE
 
 R = json.loads((Path(__file__).parents[1] / "apcluster.json").read_text())
 ASYMMETRIC = np.array(R["inputs"]["asym12"], float)
@@ -102,3 +103,12 @@ def test_the_function_takes_the_place_of_scikit_learns():
     theirs = sklearn.cluster.affinity_propagation(S, **options)
     np.testing.assert_equal(affinity_propagation(S, polish=False, **options), theirs)
     assert len(affinity_propagation(S)) == 2
+
+
+def test_the_guides_call_reproduces_scikit_learns_defaults():
+    page, names = (Path(__file__).parents[2] / "docs" / "guide.md").read_text("utf-8"), {}
+    for code, _ in EXAMPLE.findall(page)[:2]:
+        exec(code, names)
+    theirs = sklearn.cluster.AffinityPropagation(random_state=0).fit(names["X"])
+    assert names["model"].n_iter_ == theirs.n_iter_
+    assert partition(names["model"].labels_) == partition(theirs.labels_)

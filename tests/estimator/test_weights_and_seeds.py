@@ -48,7 +48,15 @@ def test_weights_and_preference_scale_together(fit, scale):
 
 
 @pytest.mark.parametrize(
-    "weights", [[-1] + [1] * 14, [np.nan] * 15, [np.inf] * 15, [0] * 15, [1, 2]]
+    "weights",
+    [
+        [-1] + [1] * 14,
+        [np.nan] * 15,
+        [np.inf] * 15,
+        [0] * 15,
+        [1, 2],
+        np.ma.masked_less(range(15), 3),
+    ],
 )
 def test_bad_weights(weights):
     with pytest.raises(ValueError, match="sample_weight"):
@@ -118,6 +126,7 @@ def test_seeds_of_any_type_and_on_equal_rows(fit):
     X = col(0, 0, 0, 1, 9, 9)
     expect(fit(X, seeds=["a", None, np.nan, "b", "b", "-1"]), [3, 3])
     expect(fit(X, seeds=pd.Series([5, 6, pd.NA, -1, -1, -1], dtype="Int64")), exemplars=[0, 1, 4])
+    expect(fit(X, seeds=np.ma.masked_array([7] * 6, [0, 1, 1, 1, 1, 1])), [4, 2])
     expect(fit(X, seeds=[0, 0, 1, 1, 2, 2]), [2, 2, 2])
 
 
