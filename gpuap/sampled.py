@@ -13,6 +13,7 @@ from gpuap.arrays import array_module, is_sparse, spans, to_host
 from gpuap.backends.memory import require_memory
 from gpuap.backends.selection import run_on
 from gpuap.estimator import AffinityPropagation
+from gpuap.interchange import card_of
 from gpuap.parameters import seed_of
 from gpuap.problem import Problem
 from gpuap.progress import Progress, showing
@@ -61,7 +62,18 @@ def leveraged(
     if not (isinstance(sweeps, Integral) and sweeps >= 1):
         raise ValueError(f"sweeps must be a whole number of at least 1, not {sweeps!r}.")
     posed = _Unmeasured(**options)
-    problem = posed._pose(X, sample_weight, seeds)
+    with card_of(X, posed.backend):
+        best = _best_sweep(posed, posed._pose(X, sample_weight, seeds), fraction, sweeps, columns)
+    if posed.preference is not None and posed.n_clusters is None:
+        inputs.warn_of_high_preference(best._preferences, best._problem.source)
+    if not best.converged_:
+        inputs.warn(best._advice(), ConvergenceWarning)
+    return best
+
+
+def _best_sweep(
+    posed: AffinityPropagation, problem: Problem, fraction: float, sweeps: int, columns: Any
+) -> AffinityPropagation:
     n = problem.source.n
     given = None if columns is None else _checked_columns(columns, n)
     cache = _Columns(_blocks(posed, given), n, posed._least)
@@ -78,10 +90,6 @@ def leveraged(
             if merits.argmax() == sweep:
                 best, kept = model, np.intersect1d(sample, to_host(model.cluster_centers_indices_))
     best.__dict__["net_similarities_"] = best.net_similarity_ + (merits - merits.max())
-    if posed.preference is not None and posed.n_clusters is None:
-        inputs.warn_of_high_preference(best._preferences, best._problem.source)
-    if not best.converged_:
-        inputs.warn(best._advice(), ConvergenceWarning)
     return best
 
 

@@ -28,7 +28,7 @@ def lines(text):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("page", ["tutorial.md", "recipes.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "recipes.md", "guide.md"])
 def test_the_code_prints_and_draws_what_the_page_shows(page, capsys, tmp_path):
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
     examples = EXAMPLE.findall(text)
