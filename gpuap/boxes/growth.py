@@ -5,7 +5,6 @@ for taking in lucky rows, so a `price` may be set on the information that it tak
 """
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -37,7 +36,7 @@ def best_rows(sums: Array, counts: Array, price: float) -> tuple[Array, Array, A
         gains *= abs(gains)
         gains /= xp.maximum(xp.cumsum(xp.take_along_axis(counts, order, axis=1), axis=1), 1e-9)
     if price:
-        gains -= price * _log_binomials(xp, n_rows)[1:]
+        gains -= price * xp.asarray(_log_binomials(n_rows)[1:])
     lowest = ranked[xp.arange(n_boxes), gains.argmax(axis=1)]
     members = (means >= xp.maximum(lowest, 1e-300)[:, None]).astype(float)
     return members, *_total_and_size(members, sums, counts)
@@ -45,7 +44,8 @@ def best_rows(sums: Array, counts: Array, price: float) -> tuple[Array, Array, A
 
 def information(members: Array) -> Array:
     """For each set, the logarithm of the number of sets of its size."""
-    return _log_binomials(array_module(members), members.shape[1])[members.sum(axis=1).astype(int)]
+    by_size = array_module(members).asarray(_log_binomials(members.shape[1]))
+    return by_size[members.sum(axis=1).astype(int)]
 
 
 def regrow(model: Model, boxes: range, signs: Array, price: float) -> float:
@@ -97,6 +97,7 @@ def _total_and_size(members: Array, sums: Array, counts: Array) -> tuple[Array, 
 
 
 @lru_cache(maxsize=2)
-def _log_binomials(xp: Any, n: int) -> Array:
+def _log_binomials(n: int) -> np.ndarray:
+    """On the host, since a cached device array would belong to one card."""
     chosen = np.arange(n + 1)
-    return xp.asarray(gammaln(n + 1) - gammaln(chosen + 1) - gammaln(n - chosen + 1))
+    return gammaln(n + 1) - gammaln(chosen + 1) - gammaln(n - chosen + 1)
