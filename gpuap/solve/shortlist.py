@@ -19,8 +19,9 @@ from gpuap.sources import Points, SparsePoints
 
 LENGTH = 256
 FEW_CLUSTERS = 128
-# A pass is dear over this many points, or over the second number if they have many features.
-MANY_POINTS, MANY_WIDE_POINTS, MANY_FEATURES = 100_000, 2000, 32
+# A pass is dear over this many points: of any kind, under a curved measure, or of many features.
+MANY_POINTS, MANY_CURVED_POINTS, MANY_WIDE_POINTS = 100_000, 10_000, 2000
+MANY_FEATURES = 32
 
 
 def narrowed(
@@ -49,7 +50,8 @@ def _passes_are_dear(problem: PlainProblem, count: int) -> bool:
     source = problem.backend.source
     if not isinstance(source, Points | SparsePoints) or source.least > -np.inf:
         return False
-    most = MANY_WIDE_POINTS if source.data.shape[1] > MANY_FEATURES else MANY_POINTS
+    most = MANY_POINTS if source.curve.is_straight else MANY_CURVED_POINTS
+    most = MANY_WIDE_POINTS if source.data.shape[1] > MANY_FEATURES else most
     return count <= FEW_CLUSTERS and problem.n > most
 
 

@@ -58,7 +58,7 @@ class Watch:
         """Whether so few points still change that polishing can settle them."""
         if not isinstance(self.stop, str) or self.iteration < max(self.window, self._time(WARM_UP)):
             return False
-        restless = np.count_nonzero(self.changed > self.iteration - self.window + 1)
+        restless = int(np.count_nonzero(self.changed > self.iteration - self.window + 1))
         few = FEW if self.iteration >= self._time(LATE) else 0
         return self.count > 0 and restless <= max(few, FLICKER_SHARE * self.count)
 

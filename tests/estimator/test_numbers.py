@@ -88,8 +88,9 @@ def test_any_type_of_similarities(dtype):
 
 
 def test_integer_lists_and_tables(fit):
-    for S in (EDITS, EDITS.tolist(), pd.DataFrame(EDITS), pd.DataFrame(EDITS, dtype="Int64")):
-        expect(fit(np.ascontiguousarray(S) if S is EDITS else S, **PRE), [3, 3], [0, 4], -16)
+    for S in (EDITS, EDITS.tolist(), pd.DataFrame(EDITS, dtype="Int64")):
+        expect(fit(S, **PRE), [3, 3], [0, 4], -16)
+    expect(AffinityPropagation(**PRE).fit(pd.DataFrame(EDITS)), [3, 3], [0, 4], -16)
     expect_best_for_b(fit(B.tolist()))
     expect_best_for_b(fit(pd.DataFrame(B, columns=["x", "y"])))
 
