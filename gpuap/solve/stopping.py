@@ -11,6 +11,7 @@ LATE = 50  # by now, most runs that will settle have
 SWING_WINDOW = 5
 DWINDLING = 0.9
 FLICKER_SHARE = 0.02
+LATE_FLICKER_SHARE = 0.25  # covering by min_similarity has many near ties, which no damping settles
 FEW = 6  # points, which polishing settles whatever their share
 FORBIDDEN = NEVER * 1e-12  # the r(k,k) of a forbidden point is under this from the start
 
@@ -59,8 +60,11 @@ class Watch:
         if not isinstance(self.stop, str) or self.iteration < max(self.window, self._time(WARM_UP)):
             return False
         restless = int(np.count_nonzero(self.changed > self.iteration - self.window + 1))
-        few = FEW if self.iteration >= self._time(LATE) else 0
-        return self.count > 0 and restless <= max(few, FLICKER_SHARE * self.count)
+        allowed = FLICKER_SHARE * self.count
+        if self.iteration >= self._time(LATE):
+            share = min(LATE_FLICKER_SHARE * self.count, FLICKER_SHARE * len(self.exemplars))
+            allowed = max(FEW, share)
+        return self.count > 0 and restless <= allowed
 
     def oscillates(self) -> bool:
         """Whether crowds of points keep becoming exemplars. In a healthy run the crowds dwindle."""

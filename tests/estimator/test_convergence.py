@@ -101,6 +101,13 @@ def test_a_run_that_freezes_with_most_points_as_exemplars_has_not_converged(fit,
     assert model.exemplar_counts_[-1] > 60
 
 
+def test_the_near_ties_of_a_cover_cause_no_restart():
+    X = cases.embeddings(rng(0), 3000, 32, 30).astype(float)
+    model = AffinityPropagation(min_similarity=-0.6, backend="cpu").fit(X)
+    assert (model.converged_, model.damping_) == (True, 0.9)
+    assert model.optimality_gap(X) < 0.02
+
+
 def test_iris_does_not_restart(fit):
     assert (fit(IRIS).damping_, fit(IRIS, quantile=0).damping_) == (0.9, 0.9)
 
