@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuap.arrays import Array, array_module, is_sparse, spans
-from gpuap.similarity.features import FeatureMeasure, is_narrow
+from gpuap.similarity.features import FeatureMeasure, is_narrow, without_empty_columns
 from gpuap.similarity.measure import Blocks
 from gpuap.similarity.metrics import distances
 from gpuap.sources import Curve, Points, Shape, Source, SparsePoints
@@ -58,7 +58,7 @@ class DistanceMeasure(FeatureMeasure):
         if is_sparse(X) and self.order == 2:
             return SparsePoints(_without_offsets(X), self.curve(2))
         if is_sparse(X) and self.order == 1:
-            X = _without_empty_columns(X)
+            X = without_empty_columns(X)
             X = X.toarray() if is_narrow(X) else X
         plain = not (is_sparse(X) or (self.skip_missing and array_module(X).isnan(X).any()))
         if plain and self.order in (1, 2):
@@ -181,12 +181,6 @@ def _without_offsets(X: Any) -> Any:
     )
     shifts = np.tile(middles, n), np.tile(full, n), len(full) * np.arange(n + 1)
     return X - scipy.sparse.csr_array(shifts, X.shape)
-
-
-def _without_empty_columns(X: Any) -> Any:
-    used, indices = np.unique(X.indices, return_inverse=True)
-    parts = X.data, indices.astype(X.indices.dtype), X.indptr
-    return scipy.sparse.csr_array(parts, (X.shape[0], max(1, len(used))))
 
 
 def _half_span(X: Any) -> float:

@@ -37,8 +37,12 @@ class FeatureMeasure(Measure):
 
 
 def is_narrow(X: Any) -> bool:
-    """Whether a dense copy of X is no larger than the matrix of its rows' similarities."""
-    return X.shape[1] <= X.shape[0]
+    """Whether sparse rows are better made dense than compared once, into a matrix.
+
+    Dense rows take less memory but, from a few hundred features, more time.
+    """
+    n, width = X.shape
+    return width <= min(n, max(256, n // 16))
 
 
 def tiled(formula: Blocks, width: int) -> Blocks:
@@ -64,6 +68,12 @@ def with_values(X: Any, values: np.ndarray) -> Any:
     result = scipy.sparse.csr_array((values, X.indices, X.indptr), X.shape, copy=True)
     result.eliminate_zeros()
     return result
+
+
+def without_empty_columns(X: Any) -> Any:
+    used, indices = np.unique(X.indices, return_inverse=True)
+    parts = X.data, indices.astype(X.indices.dtype), X.indptr
+    return scipy.sparse.csr_array(parts, (X.shape[0], max(1, len(used))))
 
 
 def products(A: Any, B: Any) -> np.ndarray:

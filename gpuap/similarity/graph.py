@@ -14,12 +14,14 @@ from gpuap.parameters import RULES
 from gpuap.similarity.features import FeatureMeasure
 from gpuap.similarity.measure import Blocks
 from gpuap.similarity.names import resolve
-from gpuap.sources import Links, Points
+from gpuap.similarity.overlap import aligned_pairs
+from gpuap.sources import Links, Points, Source, SparsePoints
 
-# Rows, columns and similarities of some pairs. All the pairs of a row come in one batch.
+# Rows, columns and similarities of some pairs. Given n_neighbors, a row's come in one batch.
 Pairs: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 TREE_FEATURES = 10  # with more, a tree is slower than comparing all pairs
+CROWDED = 0.05  # a block is quicker than a larger share of its pairs, taken singly
 BYTES_A_LINK = 40  # while the graph is assembled
 ADVICE = "Raise min_similarity, or set a smaller n_neighbors."
 
@@ -82,11 +84,15 @@ def _candidates(
     measure = resolve(affinity)
     X = inputs.check_features(X, measure)
     n = inputs.count_rows(X)
-    if isinstance(measure, FeatureMeasure) and X.shape[1] <= TREE_FEATURES:
-        measure.check_scale(X)
-        if isinstance(points := measure.among(to_host(X)), Points):
-            return n, _by_tree(points, most, least)
-    return n, _by_blocks(measure.blocks(X, X), n, most, least)
+    if not isinstance(measure, FeatureMeasure):
+        return n, _by_blocks(measure.blocks(X, X), n, most, least)
+    measure.check_scale(X)
+    among = measure.among(X)
+    if isinstance(among, Points) and X.shape[1] <= TREE_FEATURES:
+        return n, _by_tree(among.moved(to_host), most, least)
+    if isinstance(among, SparsePoints) and among.unit and most is None and least > 0:
+        return n, _by_overlap(among, least)
+    return n, _by_blocks(among.block if isinstance(among, Source) else among, n, most, least)
 
 
 def _by_blocks(block: Blocks, n: int, most: int | None, least: float) -> Iterator[Pairs]:
@@ -116,6 +122,16 @@ def _by_tree(points: Points, most: int | None, least: float) -> Iterator[Pairs]:
         k = np.ravel(tree.query(tree.data[span], count, p=order, workers=-1)[1])
         i = np.repeat(np.arange(span.start, span.stop), count)
         yield i, k, points.pairs(i, k)
+
+
+def _by_overlap(points: SparsePoints, cosine: float) -> Iterator[Pairs]:
+    for i, k in aligned_pairs(points.data, cosine):
+        rows, places = np.unique(i, return_inverse=True)
+        if len(i) > CROWDED * len(rows) * points.n:
+            s = points.block(rows, np.arange(points.n))[places, k]
+        else:
+            s = points.pairs(i, k)
+        yield np.append(i, k), np.append(k, i), np.append(s, s)
 
 
 def _strongest(pairs: Pairs, most: int | None, least: float) -> Pairs:

@@ -7,11 +7,11 @@ Two rows with no feature in common are at distance NaN.
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import manhattan_distances
 
 from gpuap.arrays import is_sparse, to_host
 from gpuap.similarity.features import products, tiled, with_values
 from gpuap.similarity.measure import Blocks
+from gpuap.similarity.overlap import manhattan
 
 
 def distances(X: Any, metric: str, p: float) -> Blocks:
@@ -19,7 +19,7 @@ def distances(X: Any, metric: str, p: float) -> Blocks:
     if metric == "binary":
         return _jaccard(X)
     if is_sparse(X):  # Manhattan: the others refuse sparse rows, or take them as points
-        return lambda rows, columns: manhattan_distances(X[rows], X[columns])
+        return manhattan(X)
     width, incomplete = X.shape[1], np.isnan(X).any()
 
     def formula(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -109,3 +109,11 @@ class Counted:
         for pair in ((x, y) for x in a for y in b):
             self.seen[pair] = self.seen.get(pair, 0) + 1
         return -(np.subtract.outer(a, b) ** 2)
+
+
+def words(rows, features=500):
+    """Mostly zero rows, in families, whose features run from common to rare. Some are negative."""
+    rng = np.random.default_rng(0)
+    used = rng.random((rows // 5, features)) < 2 / np.arange(2, features + 2)
+    values = (used * rng.normal(1, 1, used.shape))[rng.integers(len(used), size=rows)]
+    return values * rng.uniform(0.5, 1.5, values.shape) * (rng.random(values.shape) < 0.8)

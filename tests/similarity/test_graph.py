@@ -7,11 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import cosine_similarity
 
 from gpuap import AffinityPropagation
 from gpuap import similarity as sim
 from gpuap.similarity import neighbor_graph
-from tests.similarity.oracles import MEASURES, Counted, groups
+from gpuap.sources import SparsePoints
+from tests.similarity.oracles import MEASURES, Counted, groups, words
 
 
 def assert_strongest(graph, S, most, least):
@@ -95,3 +97,30 @@ def test_a_graph_that_cannot_fit_is_refused(limits):
 def test_bad_limits_are_named(limits):
     with pytest.raises(ValueError, match=next(iter(limits), "n_neighbors, min_similarity")):
         neighbor_graph(groups(), **limits)
+
+
+@pytest.mark.parametrize("least", [0.02, 0.3, 0.7, 0.95, 1.5])
+@pytest.mark.parametrize("crowded", [0, 1], ids=["blocks", "pairs"])
+def test_a_cosine_threshold_misses_no_pair_of_sparse_rows(least, crowded, monkeypatch):
+    monkeypatch.setattr("gpuap.similarity.graph.CROWDED", crowded)
+    X = words(rows=300)
+    X[:2] = 0
+    S = cosine_similarity(X)
+    S[:2, :2] = 1
+    graph = neighbor_graph(sp.csr_array(X), min_similarity=least + 1e-7, affinity="cosine")
+    assert_strongest(graph, S, None, least + 1e-7)
+
+
+def test_rows_that_share_only_a_common_feature_are_not_compared(monkeypatch):
+    n, compared = 50_000, []
+    monkeypatch.setattr(SparsePoints, "block", None)
+    pairs = SparsePoints.pairs
+    monkeypatch.setattr(
+        SparsePoints, "pairs", lambda self, i, k: compared.extend(i) or pairs(self, i, k)
+    )
+    twos = sp.kron(sp.eye_array(n // 2), [[3.0], [4.0]])
+    graph = neighbor_graph(
+        sp.hstack([np.ones((n, 1)), twos]), min_similarity=0.7, affinity="cosine"
+    )
+    assert_array_equal(graph.indices, np.arange(n) ^ 1)
+    assert len(compared) == n // 2

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.metrics.pairwise import haversine_distances
 
@@ -116,6 +117,19 @@ def test_very_wide_sparse_rows_are_never_made_dense(name):
     # Among so many zeros a row's mean is nearly 0, so its correlation is nearly its cosine.
     expected = sim.resolve(name.replace("correlation", "cosine"))(narrow)
     assert_allclose(whole(source), expected, atol=1e-6 if name == "correlation" else 1e-11)
+
+
+def test_wide_sparse_manhattan_keeps_the_digits_of_close_rows():
+    X = oracles.words(rows=450) * 1e6
+    X[:, 0] += 1.7e12
+    X[-2], X[-1] = X[0], X[0] + 1e-6 * (X[0] != 0)
+    expected, manhattan = -cdist(X, X, "cityblock"), sim.resolve("manhattan")
+    wide = sp.hstack([sp.csr_array(X), sp.eye_array(450, 1000)], format="csr")
+    wide = sp.vstack([wide, wide[[0]]], format="csr")
+    assert_allclose(manhattan(sp.csr_array(X[:9]), X[-9:]), expected[:9, -9:], rtol=1e-11)
+    source = manhattan.source(wide)
+    assert isinstance(source, Matrix)
+    assert_allclose(source.data, -cdist(*[wide.toarray()] * 2, "cityblock"), rtol=1e-11)
 
 
 def test_a_measure_that_needs_dense_rows_says_so():

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,13 @@ LEGAL_FORM = re.compile(
 
 def simplify(name: str) -> str:
     """The name without letter case, accents, punctuation or spaces."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
-    letters = re.sub("[\u0300-\u036f]", "", letters)  # other scripts' marks may be vowels
-    return "".join(char for char in letters if unicodedata.category(char)[0] not in "PZC") or name
+    return "".join(filter(_is_spelled, unicodedata.normalize("NFKD", name.casefold()))) or name
+
+
+@cache
+def _is_spelled(char: str) -> bool:
+    is_accent = "\u0300" <= char <= "\u036f"  # other scripts' marks may be vowels
+    return not is_accent and unicodedata.category(char)[0] not in "PZC"
 
 
 def link_spellings(
