@@ -27,10 +27,14 @@ class FeatureMeasure(Measure):
         among = self.among(X)
         return among if isinstance(among, Source) else stored(filled(among, X.shape[0], True))
 
+    def joined(self, X: Any, Y: Any) -> Source | Blocks:
+        """The similarities among the rows of X followed by those of Y."""
+        return self.among(_stacked(X, Y))
+
     def blocks(self, X: Any, Y: Any) -> Blocks:
         if Y is X:
             self.check_scale(X)
-        among = self.among(X if Y is X else _stacked(X, Y))
+        among = self.among(X) if Y is X else self.joined(X, Y)
         block = among.block if isinstance(among, Source) else among
         start = 0 if Y is X else X.shape[0]
         return lambda rows, columns: block(rows, start + columns)

@@ -88,12 +88,12 @@ class Source(ABC):
 
 
 def top_two(S: Array, names: np.ndarray) -> TopTwo:
-    """The two largest entries of each row of S, whose columns are called `names`. Spoils S."""
-    rows = array_module(S).arange(len(S))
+    """The two largest entries of each row of S, whose entries are called `names`. Spoils S."""
+    rows, names = array_module(S).arange(len(S)), np.broadcast_to(names, S.shape)
     found = []
     for _ in range(2):
         place = S.argmax(axis=1)
         value = to_host(S[rows, place])
         S[rows, place] = -np.inf
-        found += [np.where(value > -np.inf, names[to_host(place)], -1), value]
+        found += [np.where(value > -np.inf, names[np.arange(len(S)), to_host(place)], -1), value]
     return TopTwo(*found)

@@ -4,16 +4,19 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from gpuap.arrays import Array, spans, to_host
-from gpuap.sources.base import Source
+from gpuap.sources.base import Source, TopTwo, top_two
 from gpuap.sources.curve import Curve
 
 # With more features than this, a matrix product is quicker than differences.
 FEW_FEATURES = 16
 # A product loses digits where the distance is under this share of the squared norms.
 CANCELLATION = 1e-3
+# A k-d tree beats comparing all pairs from about this many exemplars, doubled for each feature.
+TREE_EXEMPLARS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,23 @@ class Points(Source):
 
     def take(self, index: np.ndarray) -> Self:
         return replace(self, data=self.data[self.xp.asarray(index)])
+
+    def nearest(self, rows: np.ndarray, exemplars: np.ndarray) -> TopTwo:
+        if self.xp is not np or len(exemplars) < TREE_EXEMPLARS << self.data.shape[1]:
+            return super().nearest(rows, exemplars)
+        # The top two, the row itself, and one more to show that no other exemplar ties.
+        tree = KDTree(self._rows(exemplars))
+        places = np.sort(tree.query(self._rows(rows), 4, p=1 if self.manhattan else 2)[1])
+        found = exemplars.take(places, mode="clip")
+        S = self.pairs(rows.repeat(4), found.ravel()).reshape(-1, 4)
+        S[places == len(exemplars)] = -np.inf  # the tree's mark for a distance that overflowed
+        weakest = S.min(axis=1)
+        S[found == rows[:, None]] = -np.inf
+        top = top_two(S, found)
+        if len(tied := np.flatnonzero((weakest == top.second) & (weakest > -np.inf))):
+            for values, settled in zip(top, super().nearest(rows[tied], exemplars), strict=True):
+                values[tied] = settled
+        return top
 
     def own(self) -> np.ndarray:
         return np.full(self.n, self.curve.at(0))
