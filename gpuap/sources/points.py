@@ -97,7 +97,10 @@ class Points(Source):
         return 2**17 if self.xp is np else 2**24
 
     def _rows(self, index: np.ndarray) -> Array:
-        return self.data[self.xp.asarray(index)].astype(float, copy=False)
+        X, index = self.data, self.xp.asarray(index)
+        # `take` is far quicker on narrow rows, but would first copy data of another layout.
+        rows = X.take(index, axis=0) if X.flags.c_contiguous else X[index]
+        return rows.astype(float, copy=False)
 
     def _length(self, differences: Array) -> Array:
         if self.manhattan:
