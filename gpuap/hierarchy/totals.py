@@ -108,8 +108,13 @@ def measure_totals(start: Start) -> tuple[Totals, Totals]:
     members, measured = start.membership, start.measured_membership
     if isinstance(source, Links):
         return _from_links(start, members, source.data), _from_links(start, measured, source.data.T)
-    totals = _from_tiles(start, source.block if symmetric else start.filled, symmetric)
-    return totals, totals if symmetric else _from_tiles(start, lambda i, k: start.filled(k, i).T)
+    if symmetric:
+        totals = _from_tiles(start, source.block, (TILE, TILE), symmetric)
+        return totals, totals
+    # A tile's columns are scattered over a stored row, so take many of them while it is cached.
+    few, many = TILE // 4, 16 * TILE
+    towards = _from_tiles(start, start.filled, (few, many))
+    return towards, _from_tiles(start, lambda i, k: start.filled(k, i).T, (many, few))
 
 
 def _tabulated(totals: Totals, count: int, width: int) -> Table:
@@ -136,15 +141,17 @@ class Band(NamedTuple):
     members: Any  # the weights of these rows in those clusters
 
 
-def _from_tiles(start: Start, block: Blocks, symmetric: bool = False) -> Table:
+def _from_tiles(
+    start: Start, block: Blocks, tile: tuple[int, int], symmetric: bool = False
+) -> Table:
     counted = start.by_cluster[start.weights[start.by_cluster] > 0]
     mirrored = symmetric and np.array_equal(counted, start.candidates)
     bands = []
-    for span in spans(len(counted), 1, TILE):
+    for span in spans(len(counted), 1, tile[0]):
         rows = counted[span]
         clusters = slice(start.labels[rows[0]], start.labels[rows[-1]] + 1)
         bands.append(Band(rows, clusters, start.membership[clusters][:, rows]))
-    columns = list(spans(len(start.candidates), 1, TILE))
+    columns = list(spans(len(start.candidates), 1, tile[1]))
 
     def strip(k: int) -> list[tuple[slice, slice, np.ndarray]]:
         sums = []
