@@ -4,6 +4,7 @@ A feature that either row lacks is skipped, and a sum is scaled by all features 
 Two rows with no feature in common are at distance NaN.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,9 @@ def _canberra(gaps: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def _discrepancy(gaps: np.ndarray) -> np.ndarray:
     """The largest absolute sum of consecutive gaps, which is the range of their running sums."""
-    sums = gaps.cumsum(axis=0)
-    return sums.max(axis=0, initial=0) - sums.min(axis=0, initial=0)
+    for before, sums in pairwise(gaps):  # in place: cumsum is slow along the first axis
+        sums += before
+    return gaps.max(axis=0, initial=0) - gaps.min(axis=0, initial=0)
 
 
 def _jaccard(X: Any) -> Blocks:
