@@ -32,7 +32,7 @@ from bench.fits import print_table
 from gpuap import AffinityPropagation, BoxClustering, Hierarchy, cli, plot
 from gpuap import similarity as measures
 
-WIDTH, WORDS, WARM_UP_POINTS = 12, 30_000, 1500
+WIDTH, WORDS, WARM_UP_POINTS = 12, 30_000, 1100
 SYLLABLES = [a + b + c for a in "bcdfghjklmnprstvwz" for b in "aeiou" for c in ("", *"lnrs")]
 TRADES = ("Bank", "Foods", "Holdings", "International", "Motors", "Services", "Systems", "Trading")
 
@@ -240,7 +240,7 @@ ROWS = {
     "hierarchy of points": half(call(Hierarchy)),
     "plot.clusters": picture(plot.clusters),
     "plot.clusters, map": picture(plot.clusters, "places", affinity="haversine"),
-    "plot.clusters, panels": picture(partial(plot.clusters, max_features=WIDTH)),
+    "plot.clusters, panels": picture(lambda model: plot.clusters(model, model._data[:, :6])),
     "plot.heatmap": picture(plot.heatmap),
     "plot.dendrogram": picture(plot.dendrogram),
     "boxes": call(BoxClustering().fit, "ratings"),
@@ -257,7 +257,7 @@ def cpu_seconds() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", metavar="NAME", help="the rows that start so")
-    parser.add_argument("--points", type=int, nargs=2, default=[500, 12_000], metavar="N")
+    parser.add_argument("--points", type=int, nargs=2, default=[500, 10_000], metavar="N")
     parser.add_argument("--cpu-seconds", action="store_true", help="for a busy machine")
     options = parser.parse_args()
     names = [name for name in ROWS if name.startswith(tuple(options.only or [""]))]
