@@ -56,6 +56,17 @@ class Links(Source):
     def above(self, least: float) -> Self:
         return replace(self, data=_kept(self.data, self.data.data >= least))
 
+    def falling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns and the values of `data`, with each row's strongest links first."""
+        S, order = self.data, np.empty(self.data.nnz, np.intp)
+        for span in spans(self.n, max(2, S.nnz // self.n), cells=2**15):
+            starts = S.indptr[span.start : span.stop + 1]
+            rows = np.arange(len(starts) - 1, dtype=np.int16).repeat(np.diff(starts))
+            by_value = np.argsort(-S.data[starts[0] : starts[-1]])
+            by_row = np.argsort(rows[by_value], kind="stable")  # a radix sort, on 16 bits
+            order[starts[0] : starts[-1]] = starts[0] + by_value[by_row]
+        return S.indices[order], S.data[order]
+
     def moved(self, move: Any) -> Self:
         return self
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
 from gpuap.backends.cpu import CpuKernels
 from gpuap.backends.dense import DenseBackend
@@ -91,6 +92,19 @@ def test_no_size_weights_or_policy_change_the_iterates(n, width, damping, q, fir
     dense = DenseBackend(source, weights)
     listed = cpu(source, NearPolicy(first, 128, first * n + pool), weights=weights)
     assert_same_iterates(dense, listed, typical_diagonal(dense, q), damping, 30)
+
+
+def test_no_region_in_reach_is_passed_over():
+    n, rng = 70_000, np.random.default_rng(0)
+    X, exemplars, reach = rng.random((n, 2)), np.arange(0, n, 700), 0.004
+    backend, tree = cpu(Points(X)), KDTree(X)
+    _, closest = KDTree(X[exemplars]).query(X)
+    members = np.setdiff1d(np.arange(n), exemplars)
+    assert (backend.nearest(exemplars).first == exemplars[closest])[members].all()
+    pairs = tree.query_pairs(reach, output_type="ndarray")
+    terms = reach**2 - ((X[pairs[:, 0]] - X[pairs[:, 1]]) ** 2).sum(axis=1)
+    expected = np.bincount(pairs.ravel(), terms.repeat(2), n)
+    np.testing.assert_allclose(backend.support(np.full(n, -(reach**2))), expected, atol=1e-15)
 
 
 def test_the_order_makes_tiles_compact():

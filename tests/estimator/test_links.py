@@ -8,6 +8,7 @@ import scipy.sparse
 
 from bench import cases
 from gpuap import AffinityPropagation
+from gpuap.similarity import neighbor_graph
 from tests.estimator.samples import PRE, B, col, expect, expect_best_for_b, partition, rng, sim
 
 LINE = sim(col(0, 1, 2, 4, 5, 6, 40))
@@ -128,3 +129,15 @@ def test_a_count_may_join_points_over_a_floor(fit):
     S = (groups[:, None] == groups) * 1.0
     expect(fit(S, **PRE), [3] * 5)
     assert len(fit(S, n_clusters=2, **PRE).cluster_centers_indices_) == 2
+
+
+@pytest.mark.parametrize("quantile", [0, 0.5])
+def test_a_graph_of_long_rows_gives_the_textbooks_result(quantile):
+    graph = neighbor_graph(rng(0).normal(size=(300, 4)), min_similarity=-6)
+    assert graph.nnz > 100 * 300
+    options = {"quantile": quantile, "polish": False, **PRE}
+    ours, textbook = (
+        AffinityPropagation(backend=b, **options).fit(graph) for b in ("cpu", "numpy")
+    )
+    assert ours.exemplar_counts_.tolist() == textbook.exemplar_counts_.tolist()
+    assert ours.labels_.tolist() == textbook.labels_.tolist()

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpuap.arrays import Array
 from gpuap.backends.cpu import lanes
-from gpuap.backends.cpu.jit import helper, inline, reduction
+from gpuap.backends.cpu.jit import helper, inline
+from gpuap.backends.cpu.lanes import LINE
 from gpuap.backends.listed.structs import TILE, Columns, Field, History, Lists, Near, Rows, Step
 from gpuap.backends.protocol import NEVER
 
@@ -34,13 +35,16 @@ class Queues(NamedTuple):
     column: Array
     s: Array
     most: Array  # the ceiling on a(i,k) + s(i,k)
-    listed: Array  # for each column, the mask of the tile's rows that have it listed
+    # For each column, who has it listed: in a walk the row's stamp, in a sweep a mask of rows.
+    listed: Array
+    stamp: Array  # (1,): the last one used. They are negative, and so unlike any mask.
 
     @classmethod
     def empty(cls, n: int) -> "Queues":
         columns = np.empty((TILE, QUEUE), np.uint32)
         s, most = np.empty((2, TILE, QUEUE))
-        return cls(np.zeros(TILE, np.int64), columns, s, most, np.zeros(n, np.uint32))
+        length, listed, stamp = (np.zeros(size, np.int64) for size in (TILE, n, 1))
+        return cls(length, columns, s, most, listed, stamp)
 
 
 @inline
@@ -76,14 +80,11 @@ def admit(
             return
         k, similarity, waiting = column[best], s[best], waiting - 1
         column[best], s[best], most[best] = column[waiting], s[waiting], most[waiting]
-        if queues.listed[k] >> row & 1:  # both a walk and a sweep found it
-            continue
         length = lists.length[i]
         if length == lists.room[i] and not _move(lists, i):
             lanes.claim(state.stalls, 1, 1)
             state.choice[i], state.m2[i] = STALLED, np.inf
             return
-        queues.listed[k] |= 1 << row
         place, lists.length[i] = lists.start[i] + length, length + 1
         lists.column[place], lists.s[place], lists.excess[place] = k, similarity, 0.0
         lists.a[place] = a[k] - _lost(history, t, i - history.first_row, k, w * similarity)
@@ -112,13 +113,14 @@ def copy_entry(lists: Lists, source: int, target: int) -> None:
     lists.excess[target], lists.a[target] = lists.excess[source], lists.a[source]
 
 
-@reduction
+@inline
 def _lost(history: History, t: int, row: int, k: int, s: float) -> float:
     """The replay: how far a(i,k) is under a[k], by the support that i itself gave to k."""
-    lost = 0.0
-    for line in range(min(len(history.M), -(-t // 8))):
-        M, col = history.M[line, row], history.col[line, k]
-        c, decay = history.c[8 * line :], history.decay[8 * line :]
-        for u in range(8):
-            lost += decay[u] * max(0.0, c[u] * s - M[u] - col[u])
-    return lost
+    lost, whole = lanes.line_of(0.0), (1 << LINE) - 1
+    for line in range(min(len(history.M), -(-t // LINE))):
+        M = lanes.load_line(history.M, (line * history.M.shape[1] + row) * LINE, whole)
+        col = lanes.load_line(history.col, (line * history.col.shape[1] + k) * LINE, whole)
+        c = lanes.load_line(history.c, line * LINE, whole)
+        given = lanes.maximum(lanes.subtract(lanes.multiply(c, s), lanes.add(M, col)), 0.0)
+        lost = lanes.fma(lanes.load_line(history.decay, line * LINE, whole), given, lost)
+    return lanes.total(lost)

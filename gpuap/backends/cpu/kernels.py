@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numba import typeof
 from threadpoolctl import ThreadpoolController
 
 from gpuap.arrays import Array, to_host
@@ -28,13 +29,14 @@ class CpuKernels:
     """Serves one field."""
 
     name = "cpu"
-    xp = np
+    xp: Any = np
     survey_shape = (256, 1)
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.team = Team(thread_count(n_jobs))
         self.lanes = self.team.size
         self._field: st.Field | None = None
+        self._entries: dict[Any, Callable] = {}
         self._queues: list[Queues] = []
         self._scratch: list[Scratch] = []
 
@@ -92,13 +94,18 @@ class CpuKernels:
         rows: range,
         sums: Array,
     ) -> None:
-        shared = (self._typed(field), near, lists, state, columns, history, step)
-        self._over(
-            rows,
-            lambda span, m: iteration.update_rows(
-                *shared, *span, self._scratch[m], self._queues[m], sums[m]
-            ),
-        )
+        cursor = np.array([rows.start])
+        shared = self._typed(field), near, lists, state, columns, history, step, cursor, rows.stop
+
+        def work(_: int, m: int) -> None:
+            try:
+                while cursor[0] < rows.stop:
+                    own = self._scratch[m], self._queues[m], sums[m]
+                    self._call(iteration.update_rows, *shared, *own)
+            finally:
+                cursor[0] = rows.stop  # after an error, the others stop too
+
+        self.team.run(work, range(min(self.lanes, 1 + len(rows) // LEAST_ROWS)))
 
     def update_columns(
         self, state: st.Rows, columns: st.Columns, history: st.History, step: st.Step, sums: Array
@@ -106,7 +113,9 @@ class CpuKernels:
         if not state.stalls.any():
             spans = self.team.shares(range(len(state.M)), COLUMNS_A_TASK, COLUMNS_A_TASK)
             shared = state, columns, history, step, sums
-            self.team.run(lambda span, _: iteration.update_columns(*shared, *span), spans)
+            self.team.run(
+                lambda span, _: self._call(iteration.update_columns, *shared, *span), spans
+            )
 
     def nearest(
         self, field: st.Field, near: st.Near, marked: st.Marked, rank: Array, rows: range
@@ -166,6 +175,12 @@ class CpuKernels:
 
         self._over(range(members.bounds[0], members.bounds[-1]), work)
         return sums
+
+    def _call(self, kernel: Any, *arguments: Any) -> None:
+        """For a kernel whose arguments keep their types: Numba is slow to tell those of tuples."""
+        if kernel not in self._entries:
+            self._entries[kernel] = kernel.compile(tuple(map(typeof, arguments)))
+        self._entries[kernel](*arguments)
 
     def _over(self, rows: range, work: Callable[[tuple[int, int], int], None]) -> None:
         self.team.run(work, self.team.shares(rows, LEAST_ROWS, MOST_ROWS))

@@ -38,7 +38,7 @@ def specialised(field: Field) -> Field:
     if not isinstance(field.store, Tiles):
         return field
     plain = Curve(*field[-4:]).is_straight and not field.manhattan
-    kind = Untiled if not len(field.store.coordinates) else Plain if plain else Tiles
+    kind: Any = Untiled if not len(field.store.coordinates) else Plain if plain else Tiles
     return field._replace(store=kind(lanes.aligned(field.store.coordinates)))
 
 

@@ -6,8 +6,8 @@ from gpuap.arrays import Array
 from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import inline, kernel
 from gpuap.backends.cpu.lanes import MAGIC
-from gpuap.backends.cpu.pairs import pair
-from gpuap.backends.cpu.sweeps import Scratch, add_terms, find_columns, near_list, term
+from gpuap.backends.cpu.pairs import column_of_pairs, is_plain, pair
+from gpuap.backends.cpu.sweeps import LEAST_LINK, Scratch, add_terms, find_columns, near_list, term
 from gpuap.backends.listed.structs import TILE, Field, Marked, Members, Near, Offers
 
 
@@ -36,32 +36,57 @@ def nearest(
     work: Scratch,
 ) -> None:
     """`after[tile]` counts the marked columns before the middle of each tile."""
+    # Few marked columns are quicker to try on whole tiles than to find in the near lists.
+    walking = not is_plain(field) or len(marked.places) ** 2 * (len(work.low) + 4) > 128 * field.n
     for first in range(start, stop, TILE):
-        size, floor, tau = np.int64(0), np.inf, -np.inf
+        size, tau = np.int64(0), -np.inf
+        lanes.store(work.floors, 0, lanes.add(np.inf, 0.0))
         for i in range(first, min(first + TILE, stop)):
             column, s = near_list(near, i)
-            for j in range(len(s)):
+            for j in range(len(s) * walking):
                 if s[j] + near.slop[i] < values[1, i]:
                     break
                 if marked.bonus[column[j]] == 0:
                     _rank_in(names, values, rank, i, np.int64(column[j]), s[j])
-            if near.tau[i] < values[1, i] or near.tau[i] == -np.inf:
-                continue
-            # Neighbours in the order are near in space, and so give a floor to prune by.
-            middle = after[first // TILE]
-            for k in marked.places[max(0, middle - 3) : middle + 3]:
-                _rank_in(names, values, rank, i, k, pair(field, i, k))
-            work.rows[size], size = i, size + 1
-            floor, tau = min(floor, values[1, i]), max(tau, near.tau[i])
-        if size:
-            found = find_columns(
-                field, work, size, floor, tau, marked.bonus, marked.tops, 1.0, -1.0
-            )
-            for i in work.rows[:size]:
-                for j in range(found):
-                    if work.column_limits[j] >= values[1, i]:
-                        k = np.int64(work.columns[j])
-                        _rank_in(names, values, rank, i, k, pair(field, i, k))
+            unseen, floor = near.tau[i] if walking else np.inf, max(values[1, i], LEAST_LINK)
+            if unseen >= floor:
+                work.rows[size], work.floors[i - first] = i, floor
+                size, tau = size + 1, max(tau, unseen)
+        if not size:
+            continue
+        # Neighbours in the order are near in space, and so give a floor to prune by.
+        middle = after[first // TILE]
+        for k in marked.places[max(0, middle - 3) : middle + 3]:
+            _rank_column(field, names, values, rank, first, k, np.inf, work)
+        floor = -lanes.largest(lanes.subtract(0.0, lanes.load(work.floors, 0)))
+        found = find_columns(field, work, size, floor, tau, marked.bonus, marked.tops, 1.0, -1.0)
+        for j in range(found):
+            k, limit = np.int64(work.columns[j]), work.column_limits[j]
+            _rank_column(field, names, values, rank, first, k, limit, work)
+
+
+@inline
+def _rank_column(
+    field: Field,
+    names: Array,
+    values: Array,
+    rank: Array,
+    first: int,
+    k: int,
+    limit: float,
+    work: Scratch,
+) -> None:
+    """Rank column k for the tile's rows whose `work.floors` it reaches, and raise those."""
+    floors = lanes.load(work.floors, 0)
+    hopeful = lanes.at_least(min(limit, -LEAST_LINK), floors)
+    if hopeful:
+        s = column_of_pairs(field, k, first // TILE, hopeful, work.spare)
+        hopeful &= lanes.at_least(s, floors)
+        lanes.store(work.spare, 0, s)
+    while hopeful:
+        lane, hopeful = lanes.lowest_lane(hopeful), hopeful & (hopeful - 1)
+        _rank_in(names, values, rank, first + lane, k, work.spare[lane])
+        work.floors[lane] = max(values[1, first + lane], LEAST_LINK)
 
 
 @kernel

@@ -9,8 +9,9 @@ import numpy as np
 from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.admission import NO_OFFER, STALLED, Queues, Run, admit, ceiling, enqueue
 from gpuap.backends.cpu.jit import inline
+from gpuap.backends.cpu.lanes import LINE
 from gpuap.backends.cpu.pairs import column_of_pairs, is_plain
-from gpuap.backends.cpu.sweeps import Scratch, find_columns, near_list
+from gpuap.backends.cpu.sweeps import Scratch, find_columns, up_to
 from gpuap.backends.listed.structs import TILE, Rows
 
 BRIEF_WALK = 16
@@ -34,20 +35,29 @@ def _consider(run: Run, queues: Queues, i: int, k: int, s: float) -> None:
 @inline
 def walk(run: Run, i: int, briefly: bool, work: Scratch, queues: Queues, size: int) -> int:
     """A row that must look further joins the batch, whose new size is returned."""
-    field, near, _, state, columns, _, _ = run
+    field, near, lists, state, columns, _, _ = run
     w, m2, slop, tau = field.weights[i], state.m2[i], near.slop[i], near.tau[i]
-    floor, (column, s) = m2 / w - slop, near_list(near, i)
-    if briefly and len(s) > BRIEF_WALK:
-        s, tau = s[:BRIEF_WALK], s[BRIEF_WALK] + slop
-    read, bit = len(s), 1 << (i % TILE)
-    for j in range(len(s)):
-        if s[j] <= floor:
-            read = j
+    start = max(near.start[i], 0)
+    end, read = start + near.length[i], 0
+    if briefly and near.length[i] > BRIEF_WALK:
+        end, tau = start + BRIEF_WALK, near.s[start + BRIEF_WALK] + slop
+    stamp = queues.stamp[0] = queues.stamp[0] - 1
+    if end > start:
+        last = lists.start[i] + lists.length[i] - 1
+        for j in range(lists.start[i], last + 1, LINE):
+            lanes.scatter(queues.listed, lists.column, j, last, stamp)
+    for j in range(start, end, LINE):
+        present, read = up_to(end - j), read + LINE
+        s = lanes.load_line(near.s, j, present)
+        a = lanes.gather(columns.a, near.column, j, end - 1)
+        hopeful = present & lanes.over(lanes.fma(w, s, a), m2)
+        while hopeful:
+            place, hopeful = np.uint64(j + lanes.lowest_lane(hopeful)), hopeful & (hopeful - 1)
+            if queues.listed[near.column[place]] != stamp:
+                _consider(run, queues, i, np.int64(near.column[place]), near.s[place])
+                m2 = state.m2[i]
+        if w * (lanes.lane(s, LINE - 1) + slop) <= m2:
             break
-        if lanes.fma(w, s[j], columns.a[column[j]]) > m2 and not queues.listed[column[j]] & bit:
-            _consider(run, queues, i, np.int64(column[j]), s[j])
-            m2 = state.m2[i]
-            floor = m2 / w - slop
     state.read[i] = read
     if w * tau <= m2:
         return size
@@ -80,6 +90,11 @@ def sweep(run: Run, tile: int, work: Scratch, queues: Queues, size: int) -> floa
         else:
             a, tops = columns.a, columns.tops
             found = find_columns(field, work, size, floor, tau, a, tops, weight, least_a)
+        for k in work.columns[:found]:
+            queues.listed[k] = 0
+        for i in rows:
+            for k in lists.column[lists.start[i] : lists.start[i] + lists.length[i]]:
+                queues.listed[k] |= 1 << (i - first)
         _try_columns(run, tile, work, queues, found)
 
     cost = found * (field.points.shape[1] + 16.0)
@@ -98,7 +113,7 @@ def _try_columns(run: Run, tile: int, work: Scratch, queues: Queues, found: int)
         k, m2 = np.int64(work.columns[j]), lanes.load(work.floors, 0)
         weights, a = lanes.load(field.weights, first), columns.a[k]
         limits = lanes.minimum(lanes.load(work.taus, 0), work.column_limits[j])
-        hopeful = lanes.over(lanes.fma(weights, limits, a), m2) & ~np.int64(queues.listed[k])
+        hopeful = lanes.over(lanes.fma(weights, limits, a), m2) & ~queues.listed[k]
         if not hopeful:
             continue
         if not is_plain(field):

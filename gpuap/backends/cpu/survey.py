@@ -168,6 +168,8 @@ def settle(
         column, s = shortlists.column[j, :count], shortlists.raw[j, :count]
         tau, kept = similarity(field, shortlists.bar[j]), 0
         for e in range(count):
+            if not exact:
+                _prefetch_point(field, column[min(e + 2, count - 1)])
             value = similarity(field, s[e]) if exact else pair(field, i, column[e])
             if value > tau:
                 column[kept], s[kept] = column[e], value
@@ -182,8 +184,15 @@ def settle(
             starts[shell + 1] += starts[shell]
         start = lanes.claim(near.used, 0, kept)
         for e in range(kept):
-            shell = np.uint64((high - s[e]) * density)
-            near.column[start + starts[shell]], near.s[start + starts[shell]] = column[e], s[e]
-            starts[shell] += 1
+            home = np.uint64((high - s[e]) * density)
+            near.column[start + starts[home]], near.s[start + starts[home]] = column[e], s[e]
+            starts[home] += 1
         near.start[i], near.length[i], near.tau[i] = start, kept, tau
         near.slop[i] = 1.01 / density if kept else 0.0
+
+
+@inline
+def _prefetch_point(field: Field, k: int) -> None:
+    width = field.points.shape[1]
+    for j in range(0, min(width, 512), 64 // field.points.itemsize):
+        lanes.prefetch(field.points, k * width + j)

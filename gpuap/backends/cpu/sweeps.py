@@ -1,19 +1,21 @@
 """Reaching a batch of rows' pairs that lie outside their near lists, tile by tile."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuap.arrays import Array
 from gpuap.backends.cpu import lanes
 from gpuap.backends.cpu.jit import helper, inline
-from gpuap.backends.cpu.lanes import MAGIC, MAGIC_BITS
+from gpuap.backends.cpu.lanes import LINE, MAGIC, MAGIC_BITS
 from gpuap.backends.cpu.pairs import is_plain, row_of_pairs, similarity
 from gpuap.backends.listed.structs import GROUP, TILE, Field, Near
 from gpuap.backends.protocol import NEVER
 
 # Boxes and pairs round differently, so a box's distance is taken as a little less.
 SHY = 1 - 2.0**-44
+FEW_ROWS = 4  # a box round more is little smaller than their tile's
+LEAST_LINK = -1e308  # as a floor, it keeps missing links out
 
 
 class Scratch(NamedTuple):
@@ -29,21 +31,30 @@ class Scratch(NamedTuple):
     low: Array  # the corners of the batch's box
     high: Array
     coordinates: Array  # of the batch: (features, TILE)
-    tiles: Array  # the tiles swept
+    groups: Array  # those in reach
+    tiles: Array  # those swept
     columns: Array  # the columns in reach, and a limit on their similarities
     column_limits: Array
 
     @classmethod
     def suiting(cls, field: Field) -> "Scratch":
         tiles, width = len(field.low), field.low.shape[1]
+        slope, base, cap, floors, taus, spare = lanes.aligned(np.zeros((6, TILE)))
         return cls(
             np.empty(TILE, np.int64),
-            *lanes.aligned(np.zeros((6, TILE))),
-            *np.empty((2, width)),
-            lanes.aligned(np.zeros((width, TILE))),
-            np.empty(tiles, np.int64),
-            np.empty(field.n + 1, np.uint32),
-            np.empty(field.n + 1),
+            slope,
+            base,
+            cap,
+            floors,
+            taus,
+            spare,
+            low=np.empty(width),
+            high=np.empty(width),
+            coordinates=lanes.aligned(np.zeros((width, TILE))),
+            groups=np.empty(tiles, np.int64),
+            tiles=np.empty(tiles, np.int64),
+            columns=np.empty(field.n + 1, np.uint32),
+            column_limits=np.empty(field.n + 1),
         )
 
 
@@ -54,7 +65,13 @@ def near_list(near: Near, i: int) -> tuple[Array, Array]:
 
 
 @inline
-def term(slope: float, s: float, base: float) -> int:
+def up_to(count: int) -> int:
+    """The mask of a line's first `count` lanes."""
+    return (1 << min(count, LINE)) - 1
+
+
+@inline
+def term(slope: float, s: float, base: float) -> Any:
     """max(0, slope * s + base - MAGIC), rounded to a whole number."""
     return np.float64(max(lanes.fma(slope, s, base), MAGIC)).view(np.int64) - MAGIC_BITS
 
@@ -84,8 +101,20 @@ def _enclose(field: Field, work: Scratch, size: int) -> None:
 
 @inline
 def _limit(field: Field, work: Scratch, box: int) -> float:
-    """The highest similarity between the batch and a tile, or past the tiles a group."""
+    """The highest similarity between the batch and one of the field's boxes."""
     return similarity(field, box_raw(field, box, work.low, work.high))
+
+
+@inline
+def _find_groups(field: Field, work: Scratch, floor: float) -> int:
+    """List and count the groups of the regions that may hold a similarity of at least `floor`."""
+    tiles, found = len(field.weights) // TILE, 0
+    groups = tiles // GROUP
+    for first in range(0, groups, GROUP):
+        if groups <= GROUP or _limit(field, work, tiles + groups + first // GROUP) >= floor:
+            for group in range(first, min(first + GROUP, groups)):
+                work.groups[found], found = group, found + 1
+    return found
 
 
 @helper
@@ -102,12 +131,17 @@ def find_columns(
 ) -> int:
     """List the columns k for which min(s, tau) + bonus[k] / weight may reach `floor`.
 
-    Bonuses are at most 0, and those under `least_bonus` are passed over.
+    The batch lies in one tile. Bonuses are at most 0, and those under `least_bonus` do not count.
     """
-    _enclose(field, work, size)
-    found, floor = 0, max(floor, -1e308)  # a missing link reaches no floor
+    if size > FEW_ROWS:
+        tile = work.rows[0] // TILE
+        for j in range(len(work.low)):
+            work.low[j], work.high[j] = field.low[tile, j], field.high[tile, j]
+    else:
+        _enclose(field, work, size)
+    found, floor = 0, max(floor, LEAST_LINK)
     least_bonus = max(least_bonus, NEVER / 2)
-    for group in range(len(tops) // GROUP):
+    for group in work.groups[: _find_groups(field, work, floor)]:
         tiles = lanes.at_least(lanes.load(tops, group * GROUP), least_bonus)
         group_limit = min(tau, _limit(field, work, len(tops) + group)) if tiles else -np.inf
         needed = max(least_bonus, weight * (floor - group_limit))
@@ -132,7 +166,7 @@ def add_terms(field: Field, work: Scratch, size: int, sums: Array) -> int:
     floor, found, tiles = np.inf, 0, len(sums) // TILE
     for j in range(size):
         floor = min(floor, (MAGIC - work.base[j]) / work.slope[j])
-    for group in range(tiles // GROUP):
+    for group in work.groups[: _find_groups(field, work, floor)]:
         if _limit(field, work, tiles + group) <= floor:
             continue
         for tile in range(group * GROUP, min((group + 1) * GROUP, -(-field.n // TILE))):
@@ -162,10 +196,10 @@ def _add_tile(field: Field, work: Scratch, size: int, tile: int, limit: float, s
     reaching = lanes.over(lanes.fma(slopes, limits, bases), MAGIC) & ((1 << size) - 1)
     bits, added = lanes.load(sums, tile * TILE), 0
     while reaching:
-        j, reaching = np.uint64(lanes.lowest_lane(reaching)), reaching & (reaching - 1)
-        s = row_of_pairs(field, work.rows[j], tile, work.spare)
-        terms = lanes.maximum(lanes.fma(work.slope[j], s, work.base[j]), MAGIC)
-        bits, added = lanes.add_bits(bits, lanes.minimum(terms, work.cap[j])), added + 1
+        row, reaching = np.uint64(lanes.lowest_lane(reaching)), reaching & (reaching - 1)
+        s = row_of_pairs(field, work.rows[row], tile, work.spare)
+        terms = lanes.maximum(lanes.fma(work.slope[row], s, work.base[row]), MAGIC)
+        bits, added = lanes.add_bits(bits, lanes.minimum(terms, work.cap[row])), added + 1
     magic = np.int64(-added * MAGIC_BITS).view(np.float64)
     lanes.store(sums, tile * TILE, lanes.add_bits(bits, magic))
     return added

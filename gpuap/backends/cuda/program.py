@@ -46,10 +46,11 @@ class FieldProgram:
         curved = not (field.shape == Shape.SLOPE and field.power == 1)
         self.program = program_for(self.kind, dtype, bool(field.manhattan), curved)
         xp = array_module(field.weights)
-        low, high = (xp.ascontiguousarray(box[:, :BOXED].T) for box in (field.low, field.high))
+        groups = len(field.weights) // (st.TILE * st.GROUP)
+        boxes = slice(groups * (st.GROUP + 1)), slice(BOXED)  # a warp has no need of regions
+        low, high = (xp.ascontiguousarray(box[boxes].T) for box in (field.low, field.high))
         members = with_extras(field, store=store, low=low, high=high, boxed=len(low))
-        members |= {"groups": len(field.weights) // (st.TILE * st.GROUP)}
-        members |= {"width": field.points.shape[1]}
+        members |= {"groups": groups, "width": field.points.shape[1]}
         self._arrays = field, members  # which the packed pointers do not keep alive
         self.field = self.program.pack("Field", members)
 

@@ -9,7 +9,7 @@ from gpuap.backends.listed.shard import Shard
 from gpuap.backends.listed.structs import SUM_LIMIT, TERM_LIMIT
 from gpuap.backends.listed.survey import NearPolicy
 from gpuap.backends.protocol import Swaps, Tally
-from gpuap.sources import Source, TopTwo
+from gpuap.sources import Curve, Source, TopTwo
 
 # Similarities this close to an end of the quantile's bracket are equal to it, but for rounding.
 SAME = 2.0**-46
@@ -63,7 +63,8 @@ class ListedBackend:
             edges += [end - blur, np.nextafter(end + blur, np.inf)]
         raw_edges = [raw_edge(self.source, edge) for edge in np.maximum.accumulate(edges)]
         counts, raw, weights = self.shard.census(np.array(raw_edges))
-        return Tally(counts[1], counts[2], counts[4], counts[5], curve(-raw), weights)
+        values = raw if curve == Curve() else curve(-raw)
+        return Tally(counts[1], counts[2], counts[4], counts[5], values, weights)
 
     def messages(
         self, diagonal: np.ndarray, damping: float, lead: float, length: int

@@ -71,12 +71,14 @@ def field_of(source: Source, weights: np.ndarray, order: np.ndarray, place: Any)
         store, top = Table(place(source.data), index, index), source.bounds()[1]
     else:
         raise TypeError(f"The kernels cannot read {type(source).__name__}.")
+    low, high = _boxes(points)
     return Field(
         source.n,
         store,
         place(np.pad(weights[order], (0, padded(source.n) - source.n))),
         points,
-        *_boxes(points),
+        low,
+        high,
         top,
         raw_edge(source, source.least),
         isinstance(source, Points) and source.manhattan,
@@ -117,11 +119,17 @@ def _boxes(points: Array) -> list[Array]:
     xp, (n, width) = array_module(points), points.shape
     tiles, whole, corners = padded(n) // TILE, n // TILE, []
     for extreme, empty in ((xp.min, FAR), (xp.max, -FAR)):
-        corner = xp.full((tiles + tiles // GROUP, width), empty)
+        levels = [xp.full((tiles, width), empty)]
         if width:
-            corner[:whole] = extreme(points[: whole * TILE].reshape(whole, TILE, width), axis=1)
+            levels[0][:whole] = extreme(points[: whole * TILE].reshape(whole, TILE, width), axis=1)
             if n % TILE:
-                corner[whole] = extreme(points[whole * TILE :], axis=0)
-            corner[tiles:] = extreme(corner[:tiles].reshape(-1, GROUP, width), axis=1)
-        corners.append(corner)
+                levels[0][whole] = extreme(points[whole * TILE :], axis=0)
+        for _ in ("groups", "regions"):
+            count = -(-len(levels[-1]) // GROUP)
+            inner = xp.full((count * GROUP, width), empty)
+            inner[: len(levels[-1])] = levels[-1]
+            levels.append(
+                extreme(inner.reshape(count, GROUP, width), axis=1) if width else inner[:count]
+            )
+        corners.append(xp.concatenate(levels))
     return corners

@@ -5,7 +5,7 @@ import numpy as np
 from gpuap.arrays import spans, to_host
 from gpuap.backends.listed.layout import padded
 from gpuap.backends.listed.structs import TILE, Columns, Graph, History, Lists, Rows, Step
-from gpuap.backends.listed.survey import Surveyor
+from gpuap.backends.listed.survey import LONG_ROW, Surveyor
 from gpuap.backends.memory import require_memory
 from gpuap.backends.protocol import NEVER
 
@@ -29,9 +29,14 @@ class ShardMessages:
     ) -> None:
         self.surveyor, self.kernels, self.field = surveyor, surveyor.kernels, surveyor.field
         xp, n, rows = self.kernels.xp, self.field.n, surveyor.rows
-        graph = isinstance(self.field.store, Graph)  # every link is listed, and none replayed
         depth = min(length, np.log(FORGOTTEN) / np.log(max(damping, FORGOTTEN)))
-        lines = 0 if graph else int(np.ceil(depth / 8))
+        lines = int(np.ceil(depth / 8))
+        # A graph of short rows lists every link and replays none, which takes less than a history.
+        store = self.field.store
+        graph = isinstance(store, Graph) and len(store.values) <= max(LONG_ROW, 2 * lines) * len(
+            rows
+        )
+        lines = 0 if graph else lines
         self.ample = 2 if xp is np else 6  # a device that runs out of pool makes the host wait
         self.repacked_at = -1
         pool = len(surveyor.near.s) if graph else self.ample * FIRST_ROOM * len(rows)
@@ -44,7 +49,8 @@ class ShardMessages:
         self.history = History(
             xp.zeros((lines, len(rows), 8)),
             xp.zeros((lines, n, 8)),
-            *xp.zeros((2, 8 * lines)),
+            xp.zeros(8 * lines),
+            xp.zeros(8 * lines),
             rows.start,
         )
         own_r, m1, m2, M = xp.zeros((4, n))
@@ -117,8 +123,10 @@ class ShardMessages:
             xp.zeros(n, np.int32),
             xp.full(n, FIRST_ROOM, np.int32),
             xp.empty(pool, np.uint32),
-            *(xp.empty(pool) for _ in range(3)),
-            xp.full(1, FIRST_ROOM * len(rows), np.int64),
+            s=xp.empty(pool),
+            excess=xp.empty(pool),
+            a=xp.empty(pool),
+            used=xp.full(1, FIRST_ROOM * len(rows), np.int64),
         )
 
     def _repacked(self, lists: Lists) -> Lists:

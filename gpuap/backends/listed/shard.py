@@ -77,7 +77,9 @@ class Shard:
             (near.credit < np.inf) & (self.field.weights[: len(floor)] * near.tau > placed)
         )
         rows = np.flatnonzero(short & (self.surveyor.room < POLISHING_ROOM // 2))
-        if len(rows):
+        # If most lists are short, the clusters are too large for any, and quick sweeps do better.
+        hopeless = self.surveyor.policy.price > 1 and len(rows) > len(self.rows) / 2
+        if len(rows) and not hopeless:
             self.surveyor.grow(rows)
         return placed
 

@@ -1,8 +1,8 @@
 """The arrays and numbers that kernels are handed.
 
-Points are numbered by their place in the engine's order. TILE consecutive points make a tile, and
-GROUP consecutive tiles a group. Vectors over columns are padded to whole groups. Similarities are
-stored without their row's weight.
+Points are numbered by their place in the engine's order. TILE consecutive points make a tile,
+GROUP consecutive tiles a group, and as many groups a region. Vectors over columns are padded to
+whole groups. Similarities are stored without their row's weight.
 """
 
 from typing import NamedTuple
@@ -58,7 +58,7 @@ class Field(NamedTuple):
     store: Tiles | SparseRows | Graph | Table
     weights: Array
     points: Array  # (n, features) float32 or float64; no features unless the store is Tiles
-    low: Array  # (tiles + groups, features): corners of the boxes round each tile, then each group
+    low: Array  # (boxes, features): corners of the box round each tile, then group, then region
     high: Array
     top: float  # raw <= top - the distance between two boxes
     least: float

@@ -18,11 +18,13 @@ from gpuap.backends.listed.structs import (
     Near,
     Shortlists,
 )
-from gpuap.sources import Points, Source, SparsePoints
+from gpuap.sources import Links, Points, Source, SparsePoints
 
 ENTRY_BYTES = 12
 FIRST_ROOM, GROWTH = 256, 4
+LONG_ROW = 64  # a graph with more links a row repays a sorted copy
 ENTRY_PRICE = 16  # of selecting and sorting an entry, in surveyed pairs
+SHARES = 8  # batches at least, for the threads; their count must not change the lists
 SHORTLIST_ENTRIES = 2**10  # a batch has fewer rows once their shortlists are longer than this
 
 
@@ -63,10 +65,11 @@ class Surveyor:
         policy = policy._replace(first=min(policy.first, policy.pool // max(1, len(rows))))
         self.kernels, self.field, self.rows, self.policy = kernels, field, rows, policy
         self.symmetric = isinstance(source, Points | SparsePoints)
+        self.weighted = bool((field.weights[: field.n] != 1).any())
         self.screener = screener_of(source, field)
         self.room = np.zeros(field.n, np.int64)  # of each row's last shortlist
         self.unlisted = policy.first >= TILE and not isinstance(field.store, Graph)
-        self._near = self._empty_lists(source.bounds()[1])
+        self._near = self._empty_lists(source)
 
     @property
     def near(self) -> Near:
@@ -78,7 +81,8 @@ class Surveyor:
         parts = self._first_pass(edges)
         counts, raw, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
         both = 2 if self.symmetric else 1
-        return Counted(both * counts.reshape(-1, 6).sum(axis=0), raw, both * weights)
+        weights = both * weights if self.weighted else np.broadcast_to(float(both), len(raw))
+        return Counted(both * counts.reshape(-1, 6).sum(axis=0), raw, weights)
 
     def grow(self, rows: np.ndarray) -> None:
         """Lengthen the rows' lists, as far as the pool allows. The rest stay as they are."""
@@ -98,6 +102,10 @@ class Surveyor:
     def _pass(self, rows: np.ndarray, room: int, edges: np.ndarray) -> list[Counted]:
         most = self.kernels.survey_shape[0]
         size = max(TILE, most * SHORTLIST_ENTRIES // max(room, SHORTLIST_ENTRIES))
+        if self.kernels.xp is np and self.screener:  # a product repacks its columns for each batch
+            size = max(size, min(2 * self.field.points.shape[1], 3 * size, len(rows) // SHARES))
+        elif self.kernels.xp is np:
+            size = min(size, max(SHARES, len(rows) // SHARES))
         batches = [rows[start : start + size] for start in range(0, len(rows), size)]
         parts = self.kernels.each(lambda batch: self._batch(batch, room, edges), batches)
         if room:
@@ -129,8 +137,8 @@ class Surveyor:
         if room:
             self.kernels.settle(self.field, rows, shortlists, self._near)
         counts = (self.field.weights[rows][:, None] * census.counts).sum(axis=0)
-        parts = counts, census.kept_raw[:found].copy(), census.kept_weight[:found].copy()
-        return Counted(*map(to_host, parts))
+        parts = counts, census.kept_raw[:found], census.kept_weight[: found * self.weighted]
+        return Counted(*(to_host(part.copy()) for part in parts))
 
     def _survey(self, rows: Array, middle: int, shortlists: Shortlists, census: Census) -> None:
         """Visit the columns outward through the k-d tree, so that the bars rise early."""
@@ -145,13 +153,18 @@ class Surveyor:
             block = screen(slice(first * TILE * GROUP, last * TILE * GROUP))
             self.kernels.survey(self.field, block, rows, xp.arange(first, last), shortlists, census)
 
-    def _empty_lists(self, highest: float) -> Near:
+    def _empty_lists(self, source: Source) -> Near:
         xp, n, store = self.kernels.xp, self.field.n, self.field.store
         credit, used = xp.full(n, np.inf), xp.zeros(1, np.int64)
         if isinstance(store, Graph):
             start, count = store.indptr[:-1], xp.diff(store.indptr).astype(np.int32)
             tau, slop = xp.full(n, -np.inf), xp.full(n, np.inf)
-            return Near(start, count, tau, slop, credit, store.indices, store.values, used)
+            column, s = store.indices, store.values
+            if isinstance(source, Links) and len(s) > LONG_ROW * len(self.rows):
+                columns, values = source.falling()
+                column, s = xp.asarray(columns.astype(np.uint32)), xp.asarray(values)
+                slop = xp.zeros(n)
+            return Near(start, count, tau, slop, credit, column, s, used)
         pool = xp.empty(self.policy.pool, np.uint32), xp.empty(self.policy.pool)
         start, count = xp.zeros(n, np.int64), xp.zeros(n, np.int32)
-        return Near(start, count, xp.full(n, highest), xp.zeros(n), credit, *pool, used)
+        return Near(start, count, xp.full(n, source.bounds()[1]), xp.zeros(n), credit, *pool, used)
