@@ -9,6 +9,8 @@ import scipy.sparse
 
 from gpuap import inputs
 from gpuap.arrays import Array, array_module, is_sparse, on_device, spans, to_device, to_host
+from gpuap.similarity.features import FeatureMeasure
+from gpuap.similarity.graph import TREE_FEATURES
 from gpuap.similarity.measure import Measure
 from gpuap.sources import Links, Source, TopTwo, top_two
 
@@ -18,7 +20,7 @@ class Predictor:
     block: Callable[[slice], Array]
     shape: tuple[int, int]
     least: float
-    links: Links | None = None
+    joint: Source | None = None  # of the exemplars and then the new points
 
     @classmethod
     def from_items(cls, items: Any, centers: Any, measure: Measure, least: float) -> Self:
@@ -28,6 +30,10 @@ class Predictor:
         def block(span: slice) -> Array:
             return measure(inputs.take_rows(items, np.arange(span.start, span.stop)), centers)
 
+        if isinstance(measure, FeatureMeasure) and items.shape[1] <= TREE_FEATURES:
+            joint = measure.joined(centers, items)
+            if isinstance(joint, Source):
+                return cls(block, shape, least, joint.above(least))
         return cls(block, shape, least)
 
     @classmethod
@@ -42,7 +48,6 @@ class Predictor:
             xp = array_module(S)
             columns = xp.asarray(exemplars)
             return cls(lambda span: xp.asarray(S[span][:, columns]), shape, least)
-        # One graph, of the exemplars and then the new points.
         part = scipy.sparse.csr_array(to_host(S))[:, exemplars].tocoo()
         graph = scipy.sparse.coo_array(
             (part.data, (part.row + shape[1], part.col)), [sum(shape)] * 2
@@ -58,8 +63,8 @@ class Predictor:
 
     def nearest(self) -> TopTwo:
         centers, rows = np.split(np.arange(sum(self.shape)), self.shape[1:])
-        if self.links is not None:
-            return self.links.nearest(rows, centers)
+        if self.joint is not None:
+            return self.joint.nearest(rows, centers)
         parts = [top_two(self._checked(span), centers) for span in spans(*self.shape)]
         return TopTwo(*map(np.concatenate, zip(*parts, strict=True)))
 

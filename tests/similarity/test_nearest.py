@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from gpuap import AffinityPropagation
 from gpuap import similarity as sim
 from gpuap.sources import Points
 
@@ -36,3 +37,12 @@ def test_ties_go_to_the_first_and_no_point_takes_itself(X, affinity, least, defi
 def test_a_point_whose_distances_overflow_has_no_exemplar():
     points = Points(np.vstack([DATA["scattered"], [1e200, 0]]))
     assert points.nearest(np.array([400]), EXEMPLARS).first == [-1]
+
+
+@pytest.mark.parametrize("least", [None, -1])
+def test_new_points_take_the_first_of_their_nearest_exemplars(least):
+    grid, new = np.indices((10, 10)).reshape(2, -1).T * 2.0, rng.integers(-3, 22, size=(500, 2))
+    model = AffinityPropagation(preference=-0.5, min_similarity=least).fit(grid)
+    S = -cdist(new, grid, "sqeuclidean")
+    linked = S.max(axis=1) >= (least or -np.inf)
+    assert_array_equal(model.predict(new), np.where(linked, S.argmax(axis=1), -1))
