@@ -15,6 +15,7 @@ from gpuap.cli import main
 JOBS = (
     "narrow.csv --plot clusters.png",
     "narrow.csv --within 0.5",
+    "middling.csv",
     "wide.csv --gap",
     "embeddings.npy",
     "embeddings.npy --within 13",
@@ -35,6 +36,7 @@ def write_inputs(n: int) -> None:
     names = ["".join(rng.choice(list("abc"), 12)) for _ in range(n)]
 
     pd.DataFrame(X[:, :2]).add_prefix("x").to_csv("narrow.csv", index=False)
+    pd.DataFrame(X[:, :30]).add_prefix("x").to_csv("middling.csv", index=False)
     pd.DataFrame(X).add_prefix("x").to_csv("wide.csv", index=False)
     pd.DataFrame({"name": names}).to_csv("names.csv", index=False)
     edges = {"from": rows + 1, "to": columns + 1, "similarity": S[rows, columns]}
