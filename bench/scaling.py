@@ -17,6 +17,7 @@ from bench import cases
 from bench.fits import PEERS, isolated, measured, ours, pace, peer, print_table
 
 SAME = {"damping": 0.9, "convergence_iter": 100, "max_iter": 1000}
+ROUNDS = 4
 SHAPES = {
     "2-D": (lambda rng, n: cases.blobs(rng, n, 2, 100, 1.0), (10, 30, 100, 300, 1000)),
     "32-D": (lambda rng, n: cases.blobs(rng, n, 32, 100, 4.0), (10, 30, 100, 200)),
@@ -75,8 +76,13 @@ def threads() -> None:
         lambda rng: cases.blobs(rng, 100_000, 2, 100, 1.0)
     )
     for name, case in generated.items():
-        X, repeats = case.load(None), 1 if name.startswith("100") else 3
-        one, two = (ours(X, {**case.options, "n_jobs": jobs}, repeats).seconds for jobs in (1, 2))
+        X = case.load(None)
+        # In turns, and the quickest of each, since a machine's pace drifts.
+        rounds = [
+            [ours(X, {**case.options, "n_jobs": jobs}).seconds for jobs in (1, 2)]
+            for _ in range(ROUNDS)
+        ]
+        one, two = np.min(rounds, axis=0)
         rows.append([name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"])
     print_table(["Case", "One thread", "Two", "Ratio"], rows)
 

@@ -132,10 +132,15 @@ def main() -> None:
     parser.add_argument("--points", type=int, default=200_000)
     parser.add_argument("--features", type=int, default=10)
     parser.add_argument("--gigabits", type=float, default=10, help="of the projected client's link")
+    parser.add_argument("--rounds", type=int, default=3, help="each backend's quickest counts")
     options = parser.parse_args()
     n, count = options.points, max(2, options.points // POINTS_A_BLOB)
     X = blobs(np.random.default_rng(0), n, options.features, count, 1.0)
-    plain, one, two = timed(X, "cpu"), timed_on_workers(X, 1), timed_on_workers(X, 2)
+    rounds = [
+        (timed(X, "cpu"), timed_on_workers(X, 1), timed_on_workers(X, 2))
+        for _ in range(options.rounds)
+    ]
+    plain, one, two = (min(fits, key=lambda fit: fit.seconds) for fits in zip(*rounds, strict=True))
     for fit in one, two:
         same = np.array_equal(fit.model.labels_, plain.model.labels_)
         if not same or fit.model.n_iter_ != plain.model.n_iter_:
