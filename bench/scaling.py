@@ -17,7 +17,7 @@ from bench import cases
 from bench.fits import PEERS, isolated, measured, ours, pace, peer, print_table
 
 SAME = {"damping": 0.9, "convergence_iter": 100, "max_iter": 1000}
-ROUNDS = 4
+ROUNDS = 4  # rivals take turns and the quickest of each counts, since a machine's pace drifts
 SHAPES = {
     "2-D": (lambda rng, n: cases.blobs(rng, n, 2, 100, 1.0), (10, 30, 100, 300, 1000)),
     "32-D": (lambda rng, n: cases.blobs(rng, n, 32, 100, 4.0), (10, 30, 100, 200)),
@@ -77,7 +77,6 @@ def threads() -> None:
     )
     for name, case in generated.items():
         X = case.load(None)
-        # In turns, and the quickest of each, since a machine's pace drifts.
         rounds = [
             [ours(X, {**case.options, "n_jobs": jobs}).seconds for jobs in (1, 2)]
             for _ in range(ROUNDS)
@@ -98,23 +97,24 @@ def small() -> None:
     rows = []
     for n in (100, 300, 600, 999, 1000, 2000):
         X = sample(n)
-        calls = (
-            ours(X, SAME, 3).seconds,
-            np.median([peer("scikit-learn", X, SAME, 0).seconds for _ in range(3)]),
-        )
-        processes = [
-            min(process_seconds(m, n) for _ in range(2)) for m in ("gpuap", "sklearn.cluster")
+        rounds = [
+            [
+                ours(X, SAME).seconds,
+                peer("scikit-learn", X, SAME, 0).seconds,
+                *(process_seconds(module, n) for module in ("gpuap", "sklearn.cluster")),
+            ]
+            for _ in range(ROUNDS)
         ]
-        rows.append([f"{n:,}", *(f"{seconds:.3f}" for seconds in (*calls, *processes))])
+        rows.append([f"{n:,}", *(f"{seconds:.3f}" for seconds in np.min(rounds, axis=0))])
     print_table(["Points", "Call", "scikit-learn's", "Process", "scikit-learn's"], rows)
 
 
 def start() -> None:
     with tempfile.TemporaryDirectory() as cache:
         first, second = (process_seconds("gpuap", 4000, NUMBA_CACHE_DIR=cache) for _ in range(2))
-    theirs = peer("scikit-learn", sample(4000), SAME, 0).seconds
+    theirs = peer("scikit-learn", sample(4000), SAME, 0)
     print(f"The first run takes {first - second:.1f} s more than the second.")
-    print(f"scikit-learn takes {theirs:.1f} s for 4,000 points.")
+    print(f"scikit-learn takes {theirs.seconds:.1f} s for 4,000 points: {theirs.iterations} steps.")
 
 
 def kernels() -> None:
