@@ -39,7 +39,7 @@ class Labelling(NamedTuple):
         """Whether the source gives the members these similarities to their exemplars."""
         if source.n != len(self.labels):
             return False
-        members = np.setdiff1d(np.arange(source.n), self.exemplars)
+        members = np.delete(np.arange(source.n), self.exemplars)
         found = to_host(source.pairs(members, self.exemplars[self.labels[members]]))
         found, slack = np.maximum(found, source.least), 1e-3 * np.ptp(self.similarities)
         return np.allclose(found, self.similarities[members], 1e-3, slack)

@@ -33,7 +33,9 @@ class Assignment:
 
 
 def assign(problem: PlainProblem, exemplars: np.ndarray) -> Assignment:
-    exemplars = np.unique(exemplars)
+    chosen = np.zeros(problem.n, bool)  # np.unique hashes, which is slow for many exemplars
+    chosen[exemplars] = True
+    exemplars = np.flatnonzero(chosen)
     first, best, runner_up, second = problem.backend.nearest(exemplars)
     runner_up[exemplars], second[exemplars] = first[exemplars], best[exemplars]
     first[exemplars], best[exemplars] = exemplars, problem.diagonal[exemplars]

@@ -40,9 +40,9 @@ def polish(problem: PlainProblem, assignment: Assignment, same_count: bool = Fal
 
 def _noise(problem: PlainProblem, assignment: Assignment) -> float:
     """The least gain that rounding cannot explain. An offset in the similarities adds little."""
-    members = ~assignment.is_exemplar
-    size = np.abs(assignment.best).sum(where=members)
-    shortfall = np.abs(problem.limits[1] - assignment.best).sum(where=members)
+    members = np.flatnonzero(~assignment.is_exemplar)
+    best = assignment.best[members]
+    size, shortfall = np.abs(best).sum(), np.abs(problem.limits[1][members] - best).sum()
     return ROUNDING * min(size, shortfall) + EPSILON * size
 
 

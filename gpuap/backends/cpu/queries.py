@@ -154,7 +154,7 @@ def cluster_sums(
             if lanes.fma(slope, near.tau[i], base) > MAGIC:
                 work.rows[size], work.slope[size], work.base[size] = i, slope, base
                 work.cap[size], size = MAGIC + cap, size + 1
-            else:
+            elif floors[i] < np.inf:  # else the row is left out
                 column, s = near_list(near, i)
                 floor = floors[i] / field.weights[i] - near.slop[i]
                 for j in range(len(s)):

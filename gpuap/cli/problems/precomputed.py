@@ -138,7 +138,7 @@ def _links(edges: Any, options: Namespace, notes: list[str]) -> Any:
     if options.undirected is None and is_one_way(links):
         raise ValueError(ONE_WAY.format(options.file))
     n = links.shape[0]
-    alone = n - len(np.union1d(np.flatnonzero(np.diff(links.indptr)), links.indices))
+    alone = np.sum(np.diff(links.indptr) + np.bincount(links.indices, minlength=n) == 0)
     size = count(links.nnz // 2, "two-way link") if options.undirected else count(links.nnz, "link")
     notes.append(f"{size} among {count(n, 'point')}")
     notes[-1] += f", {alone:,} of them with none" if alone else ""
