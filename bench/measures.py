@@ -8,7 +8,6 @@ them, which leaves out what the change of geometry costs or saves.
 import argparse
 import time
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from rich import box
@@ -32,22 +31,29 @@ def datasets(n: int) -> Iterator[tuple[str, np.ndarray, tuple[str, ...]]]:
     yield "Places", np.radians(degrees * [1, 2.5]), ("haversine",)
 
 
-def timed(X: np.ndarray, affinity: str, backend: str, repeats: int) -> tuple[float, int, float]:
-    """The seconds of the quickest fit, its iterations, and its picoseconds a pair."""
-    model, seconds = AffinityPropagation(affinity=affinity, backend=backend), []
-    model.fit(X[:WARM_UP_POINTS])  # compiles the kernels
-    for _ in range(repeats):
+def timed(
+    jobs: dict[str, tuple[np.ndarray, str]], backend: str, repeats: int
+) -> dict[str, tuple[float, int, float]]:
+    """For each job, its quickest fit's seconds, iterations, and picoseconds a pair.
+
+    The jobs take turns, since a machine's pace drifts.
+    """
+    runs: dict[str, list[tuple[float, int, float]]] = {name: [] for name in jobs}
+    for name, (X, affinity) in list(jobs.items()) * repeats:
+        model = AffinityPropagation(affinity=affinity, backend=backend)
+        model.fit(X[:WARM_UP_POINTS])  # compiles the kernels
         start = time.perf_counter()
         model.fit(X)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), model.n_iter_, 1e12 * min(seconds) / (len(X) ** 2 * model.n_iter_)
+        seconds = time.perf_counter() - start
+        runs[name].append((seconds, model.n_iter_, 1e12 * seconds / (len(X) ** 2 * model.n_iter_)))
+    return {name: min(fits) for name, fits in runs.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=10_000)
     parser.add_argument("--backend", default="cpu")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     headings = (
         "Data",
@@ -61,15 +67,15 @@ def main() -> None:
     )
     title = f"{options.points:,} points on {options.backend}"
     table = Table(*headings, title=title, box=box.SIMPLE)
-    run = partial(timed, backend=options.backend, repeats=options.repeats)
     for name, X, measures in datasets(options.points):
-        pair = {}
+        jobs = {affinity: (X, affinity) for affinity in ("euclidean", *measures)}
+        jobs |= {f"unit {m}": (resolve(m).source(X).data, "euclidean") for m in measures}
+        fits = timed(jobs, options.backend, options.repeats)
         for affinity in "euclidean", *measures:
-            seconds, iterations, pair[affinity] = run(X, affinity)
-            cells = [name, affinity, f"{seconds:.2f}", str(iterations), f"{pair[affinity]:.1f}"]
+            seconds, iterations, pair = fits[affinity]
+            cells = [name, affinity, f"{seconds:.2f}", str(iterations), f"{pair:.1f}"]
             if target := TARGETS.get(affinity):
-                ratio = pair[affinity] / pair["euclidean"]
-                overhead = pair[affinity] / run(resolve(affinity).source(X).data, "euclidean")[2]
+                ratio, overhead = (pair / fits[job][2] for job in ("euclidean", f"unit {affinity}"))
                 verdict = "met" if ratio <= target else "MISSED"
                 cells += [f"{ratio:.2f}", f"{target:g} {verdict}", f"{overhead:.2f}"]
             table.add_row(*cells)
