@@ -23,6 +23,8 @@ class Scale:
     @classmethod
     def suiting(cls, X: Any, degree: int) -> Self:
         """The scale for X, which changes nothing unless X is extreme."""
+        if X.dtype == np.float32:  # whose whole range is safe
+            return cls(0, degree)
         if is_sparse(X):
             span = size = np.abs(X.data).max(initial=0)
         else:

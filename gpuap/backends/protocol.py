@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checka
 
 import numpy as np
 
+from gpuap.arrays import Array
 from gpuap.sources import Source, TopTwo
 
 # Stands for minus infinity in messages, where 0 * infinity would give NaN.
@@ -27,7 +28,7 @@ class Tally(NamedTuple):
     at_low: float
     at_high: float
     above: float
-    between: np.ndarray
+    between: Array  # on the host or on the device
     counts: np.ndarray  # of each value in `between`
 
 

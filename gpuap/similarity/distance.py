@@ -184,9 +184,10 @@ def _without_offsets(X: Any) -> Any:
 
 
 def _half_span(X: Any) -> float:
-    """About half the widest range of a feature, which unlike the whole cannot overflow."""
+    """Half the widest range of a feature, which unlike the whole cannot overflow."""
     if is_sparse(X):
         return float(abs(X.data).max(initial=0)) / 2
-    xp, first = array_module(X), X[0].astype(float) / 2
-    gaps = (abs(X[span].astype(float) / 2 - first) for span in spans(*X.shape))
-    return max(float(xp.fmax(gap, 0.0).max()) for gap in gaps)
+    xp = array_module(X)
+    if xp.isnan(high := X.max(axis=0)).any():
+        X, high = xp.where(xp.isnan(X), np.inf, X), xp.where(xp.isnan(X), -np.inf, X).max(axis=0)
+    return max(0.0, float((high.astype(float) / 2 - X.min(axis=0).astype(float) / 2).max()))

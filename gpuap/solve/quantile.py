@@ -6,7 +6,7 @@ keeps the few inside.
 
 import numpy as np
 
-from gpuap.arrays import to_host
+from gpuap.arrays import Array, array_module, to_host
 from gpuap.backends.protocol import Backend, Tally
 from gpuap.solve.chance import generator
 from gpuap.sources import Links, Source
@@ -59,7 +59,7 @@ def quantile(backend: Backend, q: float) -> float:
         tally = backend.tally(low, high)
         beyond = np.where(own < low, -np.inf, np.where(own > high, np.inf, own))
         between, counts = (tally.between, tally.counts) if heavy.any() else _condensed(tally, q)
-        values = np.concatenate([[-np.inf, low], between, [high, np.inf], beyond])
+        values = np.concatenate([[-np.inf, low], to_host(between), [high, np.inf], beyond])
         counts = np.concatenate([tally[:2], counts, tally[2:4], copies])
         answer = _weighted(values, counts, q, unit)
         if not np.isinf(answer):
@@ -67,17 +67,20 @@ def quantile(backend: Backend, q: float) -> float:
         margin *= 2
 
 
-def _condensed(tally: Tally, q: float) -> tuple[np.ndarray, np.ndarray]:
+def _condensed(tally: Tally, q: float) -> tuple[Array, np.ndarray]:
     """The values in the bracket and their counts. If these are equal, a few stand for the rest."""
-    values, counts = tally.between, tally.counts
-    if not len(values) or (counts != counts[0]).any():
+    values, counts, size = tally.between, tally.counts, len(tally.counts)
+    if not size or (counts != counts[0]).any():
         return values, counts
-    place = (q * (sum(tally[:4]) + counts.sum()) - tally.below - tally.at_low) / counts[0]
-    first, last = np.clip([place - 3, place + 3], 0, len(values) - 1).astype(int)
+    place = (q * (sum(tally[:4]) + size * counts[0]) - tally.below - tally.at_low) / counts[0]
+    first, last = np.clip([place - 3, place + 3], 0, size - 1).astype(int).tolist()
     lumped = counts[first : last + 1].astype(float)
-    lumped[0] += counts[:first].sum()
-    lumped[-1] += counts[last + 1 :].sum()
-    return np.partition(values, [first, last])[first : last + 1], lumped
+    lumped[0] += first * counts[0]
+    lumped[-1] += (size - 1 - last) * counts[0]
+    # One place at a time, for which alone NumPy has vector code.
+    xp = array_module(values)
+    upper = xp.partition(values, first)[first:]
+    return xp.sort(xp.partition(upper, last - first)[: len(lumped)]), lumped
 
 
 def _weighted(values: np.ndarray, counts: np.ndarray, q: float, unit: float) -> float:

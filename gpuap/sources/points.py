@@ -1,6 +1,7 @@
 """Similarities of dense feature vectors."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -71,25 +72,37 @@ class Points(Source):
         return np.full(self.n, self.curve.at(0))
 
     def bounds(self) -> tuple[float, float]:
-        diameter = self._length(self.data.max(axis=0).astype(float) - self.data.min(axis=0))
         high = self.curve.at(0)
-        return min(high, max(self.curve.at(float(diameter)), self.least)), high
+        return min(high, max(self.curve.at(self._diameter), self.least)), high
 
     def twins(self) -> np.ndarray:
-        xp, (n, width) = self.xp, self.data.shape
-        mixers = xp.asarray(np.random.default_rng(0).integers(2**62, size=width) * 2 + 1)
-        hashes = xp.empty(n, np.int64)
-        for span in spans(n, width, self._cells):
-            bits = (self.data[span].astype(float, order="C") + 0.0).view(np.int64)  # -0 becomes 0
-            hashes[span] = ((bits ^ (bits >> 32)) * mixers).sum(axis=1)
-        _, first, group = np.unique(to_host(hashes), return_index=True, return_inverse=True)
-        twin = first[group]
+        n, width = self.data.shape
+        twin = np.arange(n)
+        # A few features tell most rows apart.
+        hashes = replace(self, data=self.data[:, :: 1 + width // 8])._hashes(twin)
+        _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+        alike = np.flatnonzero(sizes[group] > 1)
+        _, first, group = np.unique(self._hashes(alike), return_index=True, return_inverse=True)
+        twin[alike] = alike[first[group]]
         later = np.flatnonzero(twin != np.arange(n))
         for span in spans(len(later), width):
             rows = later[span]
             collided = rows[to_host((self._rows(rows) != self._rows(twin[rows])).any(axis=1))]
             twin[collided] = collided
         return twin
+
+    def _hashes(self, rows: np.ndarray) -> np.ndarray:
+        xp, width = self.xp, self.data.shape[1]
+        mixers = xp.asarray(np.random.default_rng(0).integers(2**62, size=width) * 2 + 1)
+        hashes = xp.empty(len(rows), np.int64)
+        for span in spans(len(rows), width, self._cells):
+            bits = (self._rows(rows[span]) + 0.0).view(np.int64)  # -0 becomes 0
+            hashes[span] = ((bits ^ (bits >> 32)) * mixers).sum(axis=1)
+        return to_host(hashes)
+
+    @cached_property
+    def _diameter(self) -> float:
+        return float(self._length(self.data.max(axis=0).astype(float) - self.data.min(axis=0)))
 
     @property
     def _cells(self) -> int:

@@ -1,6 +1,7 @@
 """Launching each kernel, on the current card and stream."""
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class CudaKernels:
         self.survey_shape = (max(TILE, self.scratch // (4 * 16 * GROUP * TILE)), 16)
         self._warps = WARPS_A_PROCESSOR * cupy.cuda.Device().attributes["MultiProcessorCount"]
         self._kept: dict[Any, Any] = {}
+        self._packed_for: Callable[[], Array | None] = lambda: None
 
     def place(self, array: Any) -> Array:
         return self.xp.asarray(array)
@@ -100,17 +102,22 @@ class CudaKernels:
     ) -> None:
         on = self._program(field)
         draft, terms = self._once(rows, lambda: self._drafting(field.n, rows))
-        members = {"field": on.field, "near": on.program.pack("Near", near), "draft": draft}
-        members |= {"lists": with_extras(lists, capacity=len(lists.s)), "history": _sized(history)}
-        members |= {"state": state, "columns": columns, "step": step}
-        run = on.program.pack("Run", members | {"start": rows.start, "stop": rows.stop})
+        # Checking some sixty pointers holds up the first launch, so it is done once for each pool.
+        if self._packed_for() is not lists.a:
+            members = {"field": on.field, "near": near, "state": state, "columns": columns}
+            members |= {"lists": with_extras(lists, capacity=len(lists.s)), "draft": draft}
+            members |= {"history": _sized(history), "step": step}
+            self._run = on.program.pack("Run", members | {"start": rows.start, "stop": rows.stop})
+            self._packed_for = weakref.ref(lists.a)
+        run = self._run
+        run["step"] = on.program.pack("Step", step)
         usual = TILED_PATIENCE if on.kind == "tiles" else PATIENCE
         on.launch("near_offers", len(rows), run, usual if self.patience is None else self.patience)
         if len(history.c):  # else every link is listed
             on.launch("far_offers", blocks(len(rows), STRIP), run, bonuses(columns.a, columns.tops))
         on.launch("respond", len(rows), run, terms, sums)
         if len(history.c):
-            self._add_terms(field, members["near"], terms, sums)
+            self._add_terms(field, run["near"], terms, sums)
 
     def update_columns(
         self, state: st.Rows, columns: st.Columns, history: st.History, step: st.Step, sums: Array

@@ -52,7 +52,7 @@ class Counted(NamedTuple):
     """The weight of the pairs in each class of a `Census`, and the kept ones."""
 
     counts: np.ndarray
-    raw: np.ndarray
+    raw: Array  # where the kernels are, since there may be millions
     weights: np.ndarray
 
 
@@ -78,11 +78,10 @@ class Surveyor:
         return self._near
 
     def census(self, edges: np.ndarray) -> Counted:
-        parts = self._first_pass(edges)
-        counts, raw, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
-        both = 2 if self.symmetric else 1
-        weights = both * weights if self.weighted else np.broadcast_to(float(both), len(raw))
-        return Counted(both * counts.reshape(-1, 6).sum(axis=0), raw, weights)
+        counts, raws, weights = zip(*self._first_pass(edges), strict=True)
+        raw, both = self.kernels.xp.concatenate(raws), 2.0 if self.symmetric else 1.0
+        kept = both * np.concatenate(weights) if self.weighted else np.broadcast_to(both, len(raw))
+        return Counted(both * np.sum(counts, axis=0), raw, kept)
 
     def grow(self, rows: np.ndarray) -> None:
         """Lengthen the rows' lists, as far as the pool allows. The rest stay as they are."""
@@ -137,8 +136,8 @@ class Surveyor:
         if room:
             self.kernels.settle(self.field, rows, shortlists, self._near)
         counts = (self.field.weights[rows][:, None] * census.counts).sum(axis=0)
-        parts = counts, census.kept_raw[:found], census.kept_weight[: found * self.weighted]
-        return Counted(*(to_host(part.copy()) for part in parts))
+        weights = census.kept_weight[: found * self.weighted].copy()
+        return Counted(to_host(counts), census.kept_raw[:found].copy(), to_host(weights))
 
     def _survey(self, rows: Array, middle: int, shortlists: Shortlists, census: Census) -> None:
         """Visit the columns outward through the k-d tree, so that the bars rise early."""

@@ -40,7 +40,8 @@ class Part:
         self.shard = WorkerShard(self.allowance, source, self.weights, self.rank, self.rows)
 
     def census(self, edges: np.ndarray) -> Counted:
-        return self.shard.census(edges)
+        counted = self.shard.census(edges)
+        return counted._replace(raw=to_host(counted.raw))
 
     def messages(self, *settings: Any) -> "PartMessages":
         return PartMessages(self.shard.messages(*settings), self.own)
