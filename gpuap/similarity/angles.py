@@ -86,7 +86,7 @@ class Correlation(FeatureMeasure):
 
     def _coefficients(self, X: Any) -> Source | Blocks:
         if self.method == "kendall":
-            return _kendall(rankdata(to_host(X), axis=1).astype(np.float32))
+            return _kendall(rankdata(to_host(X), axis=1).astype(float))  # SciPy keeps float32
         if is_sparse(X) and not is_narrow(X):
             return _sparse_pearson(_sparse_ranks(X) if self.method == "spearman" else X)
         if self.method == "pearson":
@@ -177,6 +177,7 @@ def _kendall(ranks: np.ndarray) -> Blocks:
     def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         A, B, dots = ranks[rows], ranks[columns], np.zeros((len(rows), len(columns)))
         if width <= KENDALL_PRODUCT_FEATURES:
+            A, B = A.astype(np.float32), B.astype(np.float32)  # exact for so few features
             for j in range(1, width):
                 dots += products(*(np.sign(R[:, :j] - R[:, j, None]) for R in (A, B)))
         else:

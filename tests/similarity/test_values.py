@@ -92,6 +92,14 @@ def test_kendall_on_long_rows(monkeypatch):
     assert_allclose(sim.Correlation("kendall")(X), matrix(oracles.kendall, X), atol=1e-14)
 
 
+@pytest.mark.parametrize("width", [30, 20_000])
+@pytest.mark.parametrize("method", ["kendall", "spearman"])
+def test_rank_correlations_of_float32_keep_every_digit(method, width):
+    X = np.random.default_rng(0).normal(size=(3, width)).cumsum(axis=0).round(1).astype(np.float32)
+    expected = matrix(getattr(oracles, method), X.astype(float))
+    assert_allclose(sim.Correlation(method)(X), expected, rtol=1e-12)
+
+
 @pytest.mark.parametrize(
     "affinity",
     [
