@@ -171,7 +171,7 @@ def test_missing_links_count_as_twice_the_least_less_the_greatest(form):
 
 
 def test_an_unweighted_graph_merges_its_components_last():
-    clique = np.ones((3, 3))
+    clique = scipy.sparse.coo_array(np.ones((3, 3)))
     S = scipy.sparse.block_diag([clique, clique]).tocsr()[[0, 3, 1, 4, 2, 5]][:, [0, 3, 1, 4, 2, 5]]
     assert_array_equal(Hierarchy(S, affinity="precomputed").cut(2).labels, [0, 1, 0, 1, 0, 1])
 

@@ -58,7 +58,7 @@ def _read_matrix(source: Source) -> Matrix:
     else:
         from scipy.io import mmread
 
-        matrix = mmread(source.open())
+        matrix = mmread(source.open(), spmatrix=False)
     if matrix.ndim != 2 or 0 in matrix.shape or matrix.dtype.kind not in "biuf":
         raise ValueError(
             f"it has shape {matrix.shape} and type {matrix.dtype}, where rows and columns of real "
