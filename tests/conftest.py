@@ -1,8 +1,9 @@
-"""Fixtures for tests of CUDA code. See tests/emulator."""
+"""What all tests share, chiefly the fixtures for CUDA code. See tests/emulator."""
 
 import importlib.util
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -10,6 +11,9 @@ from tests.emulator import emulated, has_gpu
 
 # Looked up now, before any test puts the stand-in in its place.
 HAS_REAL_CUPY = importlib.util.find_spec("cupy") is not None
+
+# A shell's background job starts with Ctrl-C ignored, and several tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def require(present, what):

@@ -104,14 +104,12 @@ def test_ctrl_c_stops_a_fit_at_once(backend):
     model = AffinityPropagation(backend=backend).fit(X[:50])  # loads the kernels
     model.set_params(convergence_iter=10**5, max_iter=10**6)
     timer, start = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]), time.monotonic()
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         timer.start()
         with pytest.raises(KeyboardInterrupt):
             model.fit(X)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, handler)
     assert time.monotonic() - start < 10
     assert not hasattr(model, "labels_")
     expect_best_for_b(model.set_params(convergence_iter=100).fit(B))
