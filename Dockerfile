@@ -1,10 +1,10 @@
 # See docs/docker.md. .ci/image.py replays this file without a Docker engine.
-FROM python:3.12-slim AS wheel
+FROM python:3.15-slim AS wheel
 WORKDIR /src
 COPY . .
 RUN python -m pip wheel --no-cache-dir --no-deps --wheel-dir /src/dist .
 
-FROM python:3.12-slim
+FROM python:3.15-slim
 # 12 or 13. The CUDA libraries come as wheels, and the host provides the driver.
 ARG CUDA=12
 ENV PATH=/opt/gpuap/bin:$PATH \

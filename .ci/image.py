@@ -2,7 +2,7 @@
 
     uv run --group ci python .ci/image.py [CUDA=13]
 
-The system's Python stands in for the base image, since any user can run it.
+The running Python stands in for the base image's, so it must be where any user can run it.
 """
 
 import json
@@ -54,7 +54,7 @@ class Image:
     def __init__(self, root: Path, arguments: dict[str, str]) -> None:
         self.root, self.arguments = root, arguments
         root.chmod(0o755)
-        subprocess.run(["/usr/bin/python3", "-m", "venv", root / "base"], check=True)
+        subprocess.run([Path(sys.executable).resolve(), "-m", "venv", root / "base"], check=True)
         for line in DockerfileParser(str(CHECKOUT)).structure:
             if line["instruction"] != "COMMENT":
                 print(line["content"], end="", flush=True)

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-Array: TypeAlias = Any  # a NumPy or a CuPy array; the two share no static type
+type Array = Any  # a NumPy or a CuPy array; the two share no static type
 
 
 def on_device(x: object) -> bool:

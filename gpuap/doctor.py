@@ -95,7 +95,7 @@ def _cards() -> list[int | None]:
         import cupy
 
         return list(range(cupy.cuda.runtime.getDeviceCount())) or [None]
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         return [None]
 
 

@@ -1,9 +1,10 @@
 """Affinity propagation as plain functions."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from gpuap import inputs
 from gpuap.arrays import to_host
@@ -15,9 +16,6 @@ from gpuap.problem import Problem
 from gpuap.progress import showing
 from gpuap.solve.quantile import sample_pairs
 from gpuap.solve.ranges import useful_range
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 EXACT_RANGE_POINTS = 10_000
 PATH_SAMPLE = 2**18
@@ -66,14 +64,12 @@ def preference_path(
     sample_weight: Any = None,
     seeds: Any = None,
     **options: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """A table of the number of clusters, and their fit, at each of some preferences.
 
     By default there are `steps` of them, from the least similarity to about that of close
     neighbours. The options are those of `AffinityPropagation`.
     """
-    import pandas as pd
-
     if options.get("preference") is not None or options.get("n_clusters") is not None:
         raise ValueError("preference_path sets the preference: leave out it and n_clusters.")
     check_count(steps, "steps")

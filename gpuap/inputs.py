@@ -2,18 +2,17 @@
 
 import sys
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
+lazy import pandas as pd
 
 from gpuap.arrays import array_module, is_sparse, on_device, spans, to_host
 from gpuap.interchange import adopted
 from gpuap.sources import Links, Matrix, Source
-
-if TYPE_CHECKING:
-    from gpuap.similarity.measure import Measure
+lazy from gpuap.similarity.measure import Measure
 
 FLOATS = (np.float64, np.float32)
 # Lower similarities, such as the least float, are other tools' way to write minus infinity.
@@ -22,7 +21,7 @@ LARGEST = 1e260  # the size of a similarity that leaves room for sums
 ROUNDING = 1e-5  # of a matrix that was computed in float32
 
 
-def check_features(X: Any, measure: "Measure") -> Any:
+def check_features(X: Any, measure: Measure) -> Any:
     """X as a float array or CSR matrix, or as the measure's own objects."""
     X = adopted(X)
     if measure.takes_objects:
@@ -114,7 +113,7 @@ def check_per_point(values: Any, n: int, name: str) -> np.ndarray:
     """`values` as n floats, from one number or one a point."""
     try:
         array = np.asarray(_unmasked(to_host(adopted(values)), np.nan), dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must be a number, or one number for each point.") from None
     if array.shape not in ((), (n,)):
         raise ValueError(
@@ -139,8 +138,6 @@ def check_seeds(seeds: Any, n: int) -> np.ndarray:
     """Seed labels as numbers from 0, and -1 where they are -1, None or NaN."""
     if seeds is None:
         return np.full(n, -1)
-    import pandas as pd
-
     labels = np.asarray(_unmasked(to_host(adopted(seeds)), -1, object), dtype=object)
     if labels.shape != (n,):
         raise ValueError(

@@ -56,7 +56,7 @@ class Problem:
     quantile: float | None = 0.5  # None for as few clusters as the links allow
     n_clusters: int | None = None
 
-    def reduced(self, open_backend: Opener) -> "Reduction":
+    def reduced(self, open_backend: Opener) -> Reduction:
         unseeded = np.full(self.source.n, -1)
         if (self.seeds < 0).all():
             return self.led_by(unseeded, open_backend)
@@ -69,7 +69,7 @@ class Problem:
             leaders = seeding.central_leaders(leaders)
         return replace(self, preference=preference).led_by(leaders, open_backend)
 
-    def led_by(self, leaders: np.ndarray, open_backend: Opener) -> "Reduction":
+    def led_by(self, leaders: np.ndarray, open_backend: Opener) -> Reduction:
         """The reduction in which each row is pinned to its leader, unless that is -1."""
         n = self.source.n
         preference = np.zeros(n) if self.preference is None else self.preference.copy()

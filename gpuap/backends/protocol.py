@@ -1,11 +1,12 @@
 """What the solver asks of a backend.
 
 A backend is bound to one source and its weights. Below, s(i,k) is the source's similarity times
-the weight of row i. Arguments and results are NumPy arrays in the source's order of points.
+the weight of row i. Arguments and results are NumPy arrays in the source's order of points, but
+for the values in a `Tally`.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from gpuap.sources import Source, TopTwo
 
 # Stands for minus infinity in messages, where 0 * infinity would give NaN.
 NEVER = -1e300
-
-T = TypeVar("T")
 
 
 class Tally(NamedTuple):
@@ -90,14 +89,14 @@ class Backend(Protocol):
 
 
 # Binds a backend to a source and its weights.
-Opener: TypeAlias = Callable[[Source, np.ndarray], Backend]
+type Opener = Callable[[Source, np.ndarray], Backend]
 
 
 @runtime_checkable
 class Cluster(Protocol):
     """Workers that share a job among them."""
 
-    def run(self, job: Callable[[Opener], T], n_jobs: int | None) -> T:
+    def run[T](self, job: Callable[[Opener], T], n_jobs: int | None) -> T:
         """Do the job, from the start again if a worker is lost, and release what it held."""
 
     def precomputed(self, S: Any) -> Source | None:

@@ -4,7 +4,7 @@ import gc
 import re
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +19,8 @@ from gpuap.sources import Source
 # Under this many points the textbook finishes sooner than Numba loads.
 SMALL = 1000
 
-T = TypeVar("T")
 
-
-def run_on(choice: Any, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
+def run_on[T](choice: Any, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
     """Do a job with backends of the user's choice."""
     if isinstance(choice, Cluster):
         return choice.run(job, n_jobs)
@@ -40,7 +38,7 @@ def run_on(choice: Any, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
         return _run("cuda", n_jobs, job)
 
 
-def _run(name: str, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
+def _run[T](name: str, n_jobs: int | None, job: Callable[[Opener], T]) -> T:
     def open_backend(source: Source, weights: np.ndarray) -> Backend:
         nonlocal name
         if name == "auto":  # settled once, since a later, smaller problem finds the kernels loaded

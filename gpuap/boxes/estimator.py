@@ -111,7 +111,7 @@ class BoxClustering(BiclusterMixin, BaseEstimator):
         self.n_starts = n_starts
         self.random_state = random_state
 
-    def fit(self, X: Any, y: object = None) -> "BoxClustering":
+    def fit(self, X: Any, y: object = None) -> BoxClustering:
         """Find the boxes of X: an array, DataFrame or sparse matrix, on the host or a CUDA device.
 
         NaN cells are missing. The cells that a sparse matrix does not store are zeros.

@@ -25,7 +25,7 @@ class Model:
     flipped: Table  # table.T
 
     @classmethod
-    def flat(cls, table: Table, fit_intercept: bool) -> "Model":
+    def flat(cls, table: Table, fit_intercept: bool) -> Model:
         """No boxes, and the grand mean or zero."""
         xp = table.xp
         rows, columns = xp.ones((1, table.shape[0])), xp.ones((1, table.shape[1]))
@@ -38,7 +38,7 @@ class Model:
         return len(self.intensities) - 1
 
     @property
-    def T(self) -> "Model":
+    def T(self) -> Model:
         """The same model of the transposed table. It shares its arrays with this one."""
         return Model(
             self.flipped,
@@ -50,7 +50,7 @@ class Model:
             self.table,
         )
 
-    def with_box(self, rows: Array, columns: Array, intensity: Array) -> "Model":
+    def with_box(self, rows: Array, columns: Array, intensity: Array) -> Model:
         """A copy with one more box, given as arrays of one row each."""
         join = self.table.xp.concatenate
         return replace(
@@ -62,7 +62,7 @@ class Model:
             column_sums=join([self.column_sums, self.flipped.sums(rows)]),
         )
 
-    def only(self, boxes: np.ndarray) -> "Model":
+    def only(self, boxes: np.ndarray) -> Model:
         """A copy with the intercept and these boxes, which are numbered from 1."""
         kept = self.table.xp.asarray(np.append(0, boxes).astype(int))
         return replace(
@@ -74,10 +74,10 @@ class Model:
             column_sums=self.column_sums[kept],
         )
 
-    def without(self, *boxes: int) -> "Model":
+    def without(self, *boxes: int) -> Model:
         return self.only(np.setdiff1d(np.arange(1, self.n_boxes + 1), boxes))
 
-    def within(self, box: int) -> "Model":
+    def within(self, box: int) -> Model:
         """The same model of the part of the table that this box covers."""
         down, across = (self.table.xp.flatnonzero(members) for members in self.box(box))
         table = self.table.cut(down, across)

@@ -19,7 +19,7 @@ class Regression:
     squares: float  # the table's, about that mean
 
     @classmethod
-    def of(cls, model: Model, fit_intercept: bool) -> "Regression":
+    def of(cls, model: Model, fit_intercept: bool) -> Regression:
         overlaps, totals = model.normal_equations()
         share = fit_intercept / model.table.n_known
         coverage = overlaps[0, 1:] * share
@@ -31,7 +31,7 @@ class Regression:
             model.table.squares - totals[0] ** 2 * share,
         )
 
-    def only(self, boxes: np.ndarray) -> "Regression":
+    def only(self, boxes: np.ndarray) -> Regression:
         overlaps = self.overlaps[np.ix_(boxes, boxes)]
         return Regression(
             overlaps, self.totals[boxes], self.mean, self.coverage[boxes], self.squares

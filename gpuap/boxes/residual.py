@@ -20,7 +20,7 @@ class Residual:
         self.table = model.table
 
     @cached_property
-    def T(self) -> "Residual":
+    def T(self) -> Residual:
         return Residual(self.model.T)
 
     def sums(self, sets: Array) -> Array:

@@ -1,7 +1,7 @@
 """A fitted model as a table to read."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import box
 from rich.console import Group
@@ -9,16 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from gpuap.report.text import Readable, listed
-
-if TYPE_CHECKING:
-    from gpuap.boxes.estimator import BoxClustering
+lazy from gpuap.boxes.estimator import BoxClustering
 
 
 @dataclass(repr=False)
 class Summary(Readable):
     """The boxes of a fit. Print it, with or without rich, or take `as_dict`."""
 
-    model: "BoxClustering"
+    model: BoxClustering
     max_names: int | None
 
     def as_dict(self) -> dict[str, Any]:

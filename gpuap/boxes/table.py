@@ -36,7 +36,7 @@ class Table:
         return self.shape[0] * self.shape[1] - self.n_gaps
 
     @cached_property
-    def T(self) -> "Table":
+    def T(self) -> Table:
         return Table(transposed(self.values), transposed(self.gaps))
 
     @cached_property
@@ -53,7 +53,7 @@ class Table:
     def rounding(self) -> float:
         return ROUNDING * self.squares
 
-    def cut(self, rows: Array, columns: Array) -> "Table":
+    def cut(self, rows: Array, columns: Array) -> Table:
         return Table(cut(self.values, rows, columns), cut(self.gaps, rows, columns))
 
     def sums(self, sets: Array) -> Array:

@@ -65,7 +65,7 @@ def _connect(address: str) -> Any:
         ) from None
     try:
         return Client(address, direct_to_workers=True, timeout=10)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ValueError(
             f"No Dask scheduler answers at {address}. Check that it is running, and that the "
             "address is like tcp://HOST:8786."

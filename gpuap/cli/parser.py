@@ -50,7 +50,7 @@ class Formatter(argparse.RawDescriptionHelpFormatter):
 class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(formatter_class=Formatter, allow_abbrev=False, **settings)
-        # Before Python 3.13, argparse takes -1e6 for a flag.
+        # argparse would take -inf for a flag.
         self._negative_number_matcher = re.compile(r"-\.?\d|-inf$")
 
     def error(self, message: str) -> NoReturn:
@@ -73,7 +73,7 @@ def build(everything: bool = False) -> Parser:
     parser.add_argument("--version", action="version", version=f"gpuap {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, about: str, *groups: Callable[["Flags"], None]) -> None:
+    def command(name: str, about: str, *groups: Callable[[Flags], None]) -> None:
         reads = name in ("cluster", "path", "boxes")
         sub = commands.add_parser(
             name,

@@ -70,7 +70,7 @@ def _order(members: np.ndarray) -> np.ndarray:
         return order
     # Rows in no box get a third of the room at most, or a sparse table's boxes would vanish.
     boxed = members.sum(axis=0)[order] > 0
-    n_boxed = min(boxed.sum(), MOST_SHOWN * 2 // 3)
+    n_boxed = min(int(boxed.sum()), MOST_SHOWN * 2 // 3)
     kept = np.zeros(n, dtype=bool)
     for part, room in (boxed, n_boxed), (~boxed, n_boxed // 2 + 1 if n_boxed else MOST_SHOWN):
         kept[evenly(np.flatnonzero(part), room)] = True

@@ -74,7 +74,7 @@ def _few_features(X: Any, most: int) -> np.ndarray | None:
         return None
     try:
         features = np.asarray(to_host(X).toarray() if is_sparse(X) else to_host(X), float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return features if np.isfinite(features).all() else None
 

@@ -33,7 +33,8 @@ def dendrogram(
     ax.add_collection(LineCollection(list(lines), colors=style.INK, linewidths=1))
     if count <= MOST_NAMED:
         form = "{} ({:,})" if sizes.max() > 1 else "{}"
-        ticks = list(map(form.format, map(style.text, names[tree.exemplars[leaves]]), sizes))
+        labels = map(style.text, names[tree.exemplars[leaves]])
+        ticks = list(map(form.format, labels, sizes, strict=True))
         ax.set_xticks(range(count), ticks, rotation=90, size="small")
     else:
         ax.set_xticks([])

@@ -1,7 +1,7 @@
 """Sparse graphs of the strongest similarities, for `affinity="precomputed"`."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -18,7 +18,7 @@ from gpuap.similarity.overlap import aligned_pairs
 from gpuap.sources import Links, Points, Source, SparsePoints
 
 # Rows, columns and similarities of some pairs. Given n_neighbors, a row's come in one batch.
-Pairs: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+type Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 TREE_FEATURES = 10  # with more, a tree is slower than comparing all pairs
 CROWDED = 0.05  # a block is quicker than a larger share of its pairs, taken singly

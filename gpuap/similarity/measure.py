@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gpuap.backends.memory import require_memory
 from gpuap.sources import Source
 
 # Gives a new float64 array of s(i,k), for every i in some rows and k in some columns.
-Blocks: TypeAlias = Callable[[np.ndarray, np.ndarray], Array]
+type Blocks = Callable[[np.ndarray, np.ndarray], Array]
 
 
 class Measure(ABC):

@@ -171,6 +171,8 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(gpuap, write, text, ca
         ('x,name\n1,a\n2,"b\n3,c\n', "line 3: a quote"),
         ('name,x\na,1\n"b,2\nc,3\n', "line 3: a quote"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        (pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-20], "cut short"),
+        (b"\x28\xb5\x2f\xfd" + b"\xff" * 20, "damaged"),
         (zipped("a.csv", "b.csv"), "archive of 2 files"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d", "--encoding"),
         (b"PAR1\x15 and no more", "cannot be read as .parquet"),

@@ -40,7 +40,7 @@ class Queues(NamedTuple):
     stamp: Array  # (1,): the last one used. They are negative, and so unlike any mask.
 
     @classmethod
-    def empty(cls, n: int) -> "Queues":
+    def empty(cls, n: int) -> Queues:
         columns = np.empty((TILE, QUEUE), np.uint32)
         s, most = np.empty((2, TILE, QUEUE))
         length, listed, stamp = (np.zeros(size, np.int64) for size in (TILE, n, 1))

@@ -37,7 +37,7 @@ class Scratch(NamedTuple):
     column_limits: Array
 
     @classmethod
-    def suiting(cls, field: Field) -> "Scratch":
+    def suiting(cls, field: Field) -> Scratch:
         tiles, width = len(field.low), field.low.shape[1]
         slope, base, cap, floors, taus, spare = lanes.aligned(np.zeros((6, TILE)))
         return cls(

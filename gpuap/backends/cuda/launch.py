@@ -48,7 +48,7 @@ class Parameter(NamedTuple):
     name: str
     dtype: np.dtype  # of the bytes passed
     points_to: np.dtype | None = None
-    fields: tuple["Parameter", ...] = ()
+    fields: tuple[Parameter, ...] = ()
 
 
 def blocks(count: int, per_block: int) -> int:
@@ -57,7 +57,7 @@ def blocks(count: int, per_block: int) -> int:
 
 
 @functools.lru_cache(maxsize=None, typed=True)
-def load(*files: str, **defines: Any) -> "Program":
+def load(*files: str, **defines: Any) -> Program:
     """The program made of the named files of `kernels/`, in order, and specialised by `defines`."""
     # Joined here, since CuPy's cache would not notice a change to an #included file.
     return Program("\n".join(f'#line 1 "{name}"\n{_text(name)}' for name in files), **defines)

@@ -51,7 +51,7 @@ class ListedBackend:
     @classmethod
     def local(
         cls, kernels: Kernels, source: Source, weights: np.ndarray, policy: NearPolicy | None = None
-    ) -> "ListedBackend":
+    ) -> ListedBackend:
         order = order_of(source)
         shard = Shard(kernels, source, weights, order, range(source.n), policy)
         return cls(source, weights, order, shard)

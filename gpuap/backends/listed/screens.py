@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from gpuap.sources import Points, Source, SparsePoints
 from gpuap.sources.points import FEW_FEATURES
 
 # Given some rows, returns a function from a slice of the columns to their Screen.
-Screener: TypeAlias = Callable[[Array], Callable[[slice], Screen]]
+type Screener = Callable[[Array], Callable[[slice], Screen]]
 
 
 def screener_of(source: Source, field: Field) -> Screener | None:

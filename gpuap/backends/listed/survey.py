@@ -37,7 +37,7 @@ class NearPolicy(NamedTuple):
     price: float = 0.0  # of surveying a pair, in swept pairs
 
     @classmethod
-    def suiting(cls, source: Source, rows: int, budget: int) -> "NearPolicy":
+    def suiting(cls, source: Source, rows: int, budget: int) -> NearPolicy:
         n, width = source.n, source.data.shape[1]
         tiled = isinstance(source, Points)
         if tiled and width <= 3 and curve_of(source).is_straight:

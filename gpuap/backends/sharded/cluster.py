@@ -4,15 +4,14 @@ import logging
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 from gpuap.backends.protocol import Opener
 from gpuap.sources import Source
-
-if TYPE_CHECKING:
-    from gpuap.backends.sharded.crew import Usage
-
-T = TypeVar("T")
+lazy from gpuap.backends.sharded.crew import Crew, Usage
+lazy from gpuap.backends.sharded.pieces import Pieces
+lazy from gpuap.backends.sharded.rows import open_backend
+lazy from gpuap.backends.sharded.waiting import WorkerLost
 
 RESTARTS = 2
 
@@ -46,11 +45,7 @@ class Dask:
         self.client, self.backend = client, backend
         self.usage: dict[str, Usage] = {}
 
-    def run(self, job: Callable[[Opener], T], n_jobs: int | None) -> T:
-        from gpuap.backends.sharded.crew import Crew
-        from gpuap.backends.sharded.rows import open_backend
-        from gpuap.backends.sharded.waiting import WorkerLost
-
+    def run[T](self, job: Callable[[Opener], T], n_jobs: int | None) -> T:
         client = self._connected()
         for restart in range(RESTARTS + 1):
             try:
@@ -70,8 +65,6 @@ class Dask:
         arrays = sys.modules.get("dask.array")
         if arrays is None or not isinstance(S, arrays.Array):
             return None
-        from gpuap.backends.sharded.pieces import Pieces
-
         return Pieces.of(S, self._connected())
 
     def __repr__(self) -> str:

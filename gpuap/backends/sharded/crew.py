@@ -41,14 +41,14 @@ class Usage:
 class Remote:
     """An object on each of some workers. They drop it when the client does."""
 
-    def __init__(self, crew: "Crew", workers: Sequence[str], handle: int | None = None) -> None:
+    def __init__(self, crew: Crew, workers: Sequence[str], handle: int | None = None) -> None:
         self.crew, self.workers, self.handle = crew, workers, handle
 
     def call(self, method: str, *shared: Any, each: Sequence[tuple] | None = None) -> list:
         """Call the method on all at once, with the `shared` arguments and then each one's own."""
         return self.crew.exchange(self.workers, self.handle, method, None, shared, each)
 
-    def make(self, method: str, *shared: Any, each: Sequence[tuple] | None = None) -> "Remote":
+    def make(self, method: str, *shared: Any, each: Sequence[tuple] | None = None) -> Remote:
         """Call the method, and leave its results on the workers."""
         made = Remote(self.crew, self.workers, handle := next(self.crew.handles))
         weakref.finalize(made, self.crew.dropped.append, handle)

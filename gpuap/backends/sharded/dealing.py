@@ -35,6 +35,6 @@ def deal_rows(costs: np.ndarray, speeds: Sequence[float]) -> tuple[np.ndarray, d
     last = hands[-1]  # its strip may be short, so its range must come last
     turns = np.repeat((hands - last - 1) % len(speeds), strip)[:n]
     ends = np.cumsum(np.bincount(turns)).tolist()
-    ranges = map(range, [0, *ends], ends)
+    ranges = map(range, [0, *ends[:-1]], ends, strict=True)
     shares = {int(turn + last + 1) % len(speeds): rows for turn, rows in enumerate(ranges) if rows}
     return np.argsort(turns, kind="stable"), shares

@@ -43,7 +43,7 @@ class Part:
         counted = self.shard.census(edges)
         return counted._replace(raw=to_host(counted.raw))
 
-    def messages(self, *settings: Any) -> "PartMessages":
+    def messages(self, *settings: Any) -> PartMessages:
         return PartMessages(self.shard.messages(*settings), self.own)
 
     def nearest(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

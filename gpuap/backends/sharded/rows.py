@@ -45,7 +45,7 @@ class ShardedRows:
 
     def messages(
         self, diagonal: np.ndarray, damping: float, lead: float, unit: float, length: int
-    ) -> "ShardedMessages":
+    ) -> ShardedMessages:
         runs = self.parts.make("messages", diagonal, damping, lead, unit, length)
         return ShardedMessages(self, runs, damping, unit)
 

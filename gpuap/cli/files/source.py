@@ -7,11 +7,11 @@ import lzma
 import sys
 import zipfile
 import zlib
+from compression import zstd
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from bs4.dammit import UnicodeDammit
 
 MAX_BYTES = 4 * 10**9  # unpacked; a .npy file on disk is mapped, and has no limit
@@ -20,9 +20,10 @@ MAX_BYTES = 4 * 10**9  # unpacked; a .npy file on disk is mapped, and has no lim
 UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda stream: pa.input_stream(stream, compression="zstd"),
+    b"\x28\xb5\x2f\xfd": zstd.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
+DAMAGE = OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError
 KINDS = {
     b"\x93NUMPY": "npy",
     b"PAR1\x15": "parquet",
@@ -82,7 +83,7 @@ def _identify(name: str, content: bytes) -> Source:
                     "Unpack it, and name the one to read."
                 )
             content = archive.read(members[0])
-    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise ValueError(f"{name} is damaged or cut short: {error}") from None
     if not content:
         raise ValueError(f"{name} is empty.")

@@ -155,7 +155,7 @@ def unused(name: str, taken: dict) -> str:
 def as_text(cells: pa.Array) -> pa.Array:
     try:
         return cells.cast(TEXT).fill_null("")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs, raw bytes
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:  # lists, structs, raw bytes
         return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], TEXT)
 
 

@@ -95,12 +95,9 @@ def _write_text(stream: IO[bytes], columns: Columns, separator: str, guard: bool
             texts[place] = pc.if_else(formulas, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
             guarded += int(formulas.sum())
     header, *body = texts
-    # Before Python 3.13, minimal quoting overlooks a lone carriage return.
-    has_return = any(pc.any(pc.match_substring(cells, "\r")).as_py() for cells in texts)
-    quoting: Any = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     try:
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=quoting)
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
         writer.writerow(header.to_pylist())
         writer.writerows(_rows(body))
     finally:
