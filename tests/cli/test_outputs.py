@@ -3,6 +3,8 @@
 import csv
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import openpyxl
@@ -179,3 +181,12 @@ def test_a_private_file_stays_private(gpuap, line, write):
     with open("out.csv") as file:
         assert len(list(csv.reader(file))) == 7
     assert os.stat("out.csv").st_mode == mode
+
+
+def test_pictures_are_written_though_nobody_reads_the_summary(line):
+    reader, writer = os.pipe()
+    os.close(reader)  # as `| head` does
+    command = [sys.executable, "-m", "gpuap", "cluster", "line.csv", "--plot", "line.png"]
+    subprocess.run(command, stdout=writer)
+    os.close(writer)
+    assert Path("line.png").read_bytes().startswith(b"\x89PNG")

@@ -36,8 +36,10 @@ def cluster(job: Job, options: Namespace) -> None:
     if options.cluster_table:
         columns = results.as_columns(model.clusters(names=job.names))
         outputs.save_table(options.cluster_table, columns, options)
-    _report(job, model, gap, options)
-    _draw(job, model, options)
+    try:
+        _draw(job, model, options)
+    finally:  # last, since a closed pipe ends the command
+        _report(job, model, gap, options)
 
 
 def _report(job: Job, model: Any, gap: float | None, options: Namespace) -> None:
