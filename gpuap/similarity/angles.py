@@ -86,7 +86,8 @@ class Correlation(FeatureMeasure):
 
     def _coefficients(self, X: Any) -> Source | Blocks:
         if self.method == "kendall":
-            return _kendall(rankdata(to_host(X), axis=1).astype(float))  # SciPy keeps float32
+            # Given float32 ranks, SciPy would count pairs in float32 and lose digits.
+            return _kendall(rankdata(to_host(X), axis=1).astype(float))
         if is_sparse(X) and not is_narrow(X):
             return _sparse_pearson(_sparse_ranks(X) if self.method == "spearman" else X)
         if self.method == "pearson":

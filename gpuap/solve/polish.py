@@ -28,7 +28,7 @@ def polish(problem: PlainProblem, assignment: Assignment, same_count: bool = Fal
             others = adds(assignment, gains)
             if same_count:
                 others = _paired(dropping, others)
-            moves = Moves(*map(np.append, moves, others, strict=False)).ranked(noise)
+            moves = Moves(*map(np.append, moves, others, strict=True)).ranked(noise)
             found = _improved(problem, assignment, moves, noise)
             if found is None and wanted.all():
                 return assignment

@@ -52,7 +52,7 @@ class SparsePoints(Source):
     def twins(self) -> np.ndarray:
         X = to_host(self.data)
         first: dict[bytes, int] = {}
-        rows = map(slice, X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=False)
+        rows = map(slice, X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True)
         keys = (X.indices[row].tobytes() + X.data[row].tobytes() for row in rows)
         return np.array([first.setdefault(key, i) for i, key in enumerate(keys)])
 
